@@ -1,0 +1,20 @@
+/* Maps and arrays, which OTAP holds as CBOR (RFC 8949) and OTLP as nested AnyValues. */
+#pragma once
+
+#include "base/writer.h"
+#include "pdata/batch.h"
+
+enum {
+    WEIR_CBOR_MAX_DEPTH = 256,     /* Of maps and arrays, whatever limit the caller gives. */
+    WEIR_CBOR_PORTABLE_DEPTH = 32, /* Past this the Collector drops the batch, yet answers OK. */
+};
+
+/* Checks that `cbor` is empty, or one item that OTLP can hold, nested at most `max_depth` deep. */
+WEIR_NODISCARD weir_status weir_cbor_check(weir_str cbor, uint32_t max_depth, weir_error *err);
+
+/* Appends the fields of the AnyValue that `cbor` stands for, which has passed weir_cbor_check. */
+void weir_cbor_to_any_value(weir_str cbor, weir_writer *out);
+
+/* Appends `value` as CBOR. Invalid UTF-8 is repaired, and added to `*repairs`. False if it is
+ * nested deeper than WEIR_CBOR_MAX_DEPTH. */
+WEIR_NODISCARD bool weir_cbor_from_value(weir_value value, weir_repairs *repairs, weir_writer *out);
