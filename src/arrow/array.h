@@ -16,7 +16,7 @@
 
 #include "base/buf.h"
 #include "base/bytes.h"
-#include "base/status.h"
+#include "base/compress.h"
 
 typedef enum weir_arrow_type {
     WEIR_ARROW_BOOL,
@@ -43,15 +43,12 @@ enum {
     WEIR_ARRAY_MAX_BYTES = INT32_MAX, /* Arrow's offsets are signed. */
 };
 
-/* How the buffers of an IPC message are compressed. */
-typedef enum weir_body_codec { WEIR_BODY_RAW, WEIR_BODY_ZSTD, WEIR_BODY_LZ4 } weir_body_codec;
-
 /* The compressed form in which a buffer arrived. It is a hint, and may be stale: a writer sends
  * `frame` only after seeing that `raw` equals the bytes that it means to send. */
 typedef struct weir_arrived {
     weir_slice raw;
     weir_slice frame;
-    weir_body_codec codec;
+    weir_codec codec;
 } weir_arrived;
 
 enum { WEIR_BUFFER_VALIDITY, WEIR_BUFFER_VALUES, WEIR_BUFFER_BYTES, WEIR_BUFFER_COUNT };
