@@ -1,0 +1,34 @@
+/* HTTP header fields, which are also gRPC's metadata. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/status.h"
+
+typedef struct weir_header {
+    weir_str name; /* In lower case when received; in any case when sent. */
+    weir_str value;
+} weir_header;
+
+/* A borrowed list. */
+typedef struct weir_headers {
+    const weir_header *items;
+    size_t count;
+} weir_headers;
+
+/* The first value under `name`, in any case. Its `ptr` is NULL if there is none. */
+weir_str weir_headers_get(weir_headers headers, const char *name);
+
+/* Whether a field may be sent: its name is a token, its value has no control character and no
+ * space at either end, and it is not one that frames the message, such as content-length. The
+ * error never quotes the value. */
+WEIR_NODISCARD weir_status weir_header_check(weir_header header, weir_error *err);
+WEIR_NODISCARD weir_status weir_headers_check(weir_headers headers, weir_error *err);
+
+/* A copy with its names in lower case. False if memory ran out. */
+WEIR_NODISCARD bool weir_headers_copy(weir_arena *arena, weir_headers headers, weir_headers *out);
+
+/* A content type without its parameters: "application/json" of "application/json; charset=x". */
+weir_str weir_media_type(weir_str content_type);
+/* Reads a Retry-After value, which is seconds or a date. */
+WEIR_NODISCARD bool weir_retry_after_parse(weir_str value, int64_t now_unix_seconds,
+                                           uint64_t *delay_ns);
