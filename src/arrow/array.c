@@ -78,6 +78,12 @@ void weir_array_unref(weir_array *array)
     weir_free(array);
 }
 
+weir_status weir_array_fail_too_large(weir_error *err)
+{
+    return weir_fail(err, WEIR_TOO_LARGE, "a column holds more than %d bytes",
+                     WEIR_ARRAY_MAX_BYTES);
+}
+
 size_t weir_array_size(const weir_array *array)
 {
     if (array == NULL) return 0;

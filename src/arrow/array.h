@@ -40,7 +40,7 @@ typedef enum weir_arrow_type {
 
 enum {
     WEIR_DICTIONARY_MAX_ENTRIES = UINT16_MAX,
-    WEIR_ARRAY_MAX_BYTES = INT32_MAX, /* Arrow's offsets are signed. */
+    WEIR_ARRAY_MAX_BYTES = 256 << 20, /* Of text or items, which repeated rows can multiply. */
 };
 
 /* The compressed form in which a buffer arrived. It is a hint, and may be stale: a writer sends
@@ -116,6 +116,9 @@ static inline weir_array *weir_array_ref(weir_array *array)
 }
 
 void weir_array_unref(weir_array *array);
+
+/* Fails with WEIR_TOO_LARGE, for a column past WEIR_ARRAY_MAX_BYTES. */
+weir_status weir_array_fail_too_large(weir_error *err);
 
 /* The bytes in its buffers. Of a dictionary longer than the array, only a like share counts. */
 size_t weir_array_size(const weir_array *array);

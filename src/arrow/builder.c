@@ -36,7 +36,7 @@ void weir_interner_reserve(weir_interner *interner, uint32_t entries)
 static uint32_t append_entry(weir_interner *interner, weir_str value, uint32_t hash, uint32_t at)
 {
     char *room = weir_writer_reserve(&interner->bytes, value.len);
-    if (room == NULL || interner->bytes.len + value.len > WEIR_ARRAY_MAX_BYTES) goto failed;
+    if (room == NULL || interner->bytes.len > WEIR_ARRAY_MAX_BYTES) goto failed;
     if (weir_arrow_has_bytes(interner->type)) {
         uint32_t ends[] = {0, (uint32_t)(interner->bytes.len + value.len)};
         if (interner->count == 0) weir_write(&interner->offsets, &ends[0], sizeof *ends);
@@ -183,6 +183,7 @@ void weir_builder_set_str(weir_builder *builder, uint32_t row, weir_str value)
         memcpy(builder->values->data + (size_t)row * builder->width, value.ptr, builder->width);
         return;
     }
+    if (builder->entries.bytes.len > WEIR_ARRAY_MAX_BYTES) return;
     end_rows(builder, row + 1);
     weir_write_str(&builder->entries.bytes, value);
     bool is_list = builder->layout == WEIR_LAYOUT_LIST;
@@ -204,8 +205,6 @@ void weir_builder_copy(weir_builder *builder, uint32_t row, const weir_array *ar
 static weir_status finish_offsets(weir_builder *builder, weir_array *array, weir_error *err)
 {
     weir_writer *bytes = &builder->entries.bytes;
-    if (bytes->len > WEIR_ARRAY_MAX_BYTES)
-        return weir_fail(err, WEIR_TOO_LARGE, "a column holds more than 2 GiB");
     end_rows(builder, array->length);
     if (builder->layout == WEIR_LAYOUT_PLAIN)
         return take_written(bytes, &array->bytes) ? WEIR_OK : weir_fail_memory(err);
@@ -246,6 +245,7 @@ static weir_status finish_dictionary(weir_builder *builder, weir_array **array, 
 static weir_status finish_array(weir_builder *builder, uint32_t rows, weir_array **out,
                                 weir_error *err)
 {
+    if (builder->entries.bytes.len > WEIR_ARRAY_MAX_BYTES) return weir_array_fail_too_large(err);
     if (builder->failed || builder->entries.failed) return weir_fail_memory(err);
     if (builder->capacity == 0) return WEIR_OK;
     if (rows > builder->capacity && !resize_rows(builder, rows)) return weir_fail_memory(err);

@@ -70,6 +70,16 @@ typedef enum weir_layout {
 weir_builder weir_builder_on(weir_pool *pool, weir_arrow_type type, weir_layout layout,
                              uint32_t expected_rows);
 
+/* A builder for values like those of `array`, in its layout. */
+static inline weir_builder weir_builder_like(weir_pool *pool, const weir_array *array,
+                                             uint32_t expected_rows)
+{
+    if (array->items != NULL)
+        return weir_builder_on(pool, array->items->type, WEIR_LAYOUT_LIST, expected_rows);
+    weir_layout layout = array->dictionary != NULL ? WEIR_LAYOUT_DICTIONARY : WEIR_LAYOUT_PLAIN;
+    return weir_builder_on(pool, array->type, layout, expected_rows);
+}
+
 bool weir_builder_grow(weir_builder *builder, uint32_t row);
 
 /* Marks a row as not null. False if memory ran out. */

@@ -1,5 +1,6 @@
 /* New arrays from the rows of others. Each returns a new reference in `*out`, or NULL there where
- * every row would be null or there are none. A NULL input is an array of nulls. */
+ * every row would be null or there are none. A NULL input is an array of nulls. A result past
+ * WEIR_ARRAY_MAX_BYTES is WEIR_TOO_LARGE. */
 #pragma once
 
 #include "arrow/array.h"
@@ -15,9 +16,13 @@ WEIR_NODISCARD weir_status weir_array_concat(weir_pool *pool, const weir_array *
                                              const uint32_t *lengths, size_t count,
                                              weir_array **out, weir_error *err);
 
-/* The same values without a dictionary. Fails with WEIR_TOO_LARGE past `max_bytes`. */
-WEIR_NODISCARD weir_status weir_array_expand(weir_pool *pool, weir_array *array, size_t max_bytes,
-                                             weir_array **out, weir_error *err);
+/* The same values, but null wherever `bitmap` has a 0. */
+WEIR_NODISCARD weir_status weir_array_mask(weir_pool *pool, weir_array *array, const void *bitmap,
+                                           weir_array **out, weir_error *err);
+
+/* The same values without a dictionary. */
+WEIR_NODISCARD weir_status weir_array_expand(weir_pool *pool, weir_array *array, weir_array **out,
+                                             weir_error *err);
 
 /* The same values with a dictionary that holds only entries that some row uses. */
 WEIR_NODISCARD weir_status weir_array_compact(weir_pool *pool, weir_array *array, weir_array **out,

@@ -58,6 +58,8 @@ void weir_otap_table_share(weir_otap_table *to, const weir_otap_table *from);
 /* Leaves the table with no rows. */
 void weir_otap_table_release(weir_otap_table *table);
 
+size_t weir_otap_table_size(const weir_otap_table *table);
+
 /* Fills the empty `*out` with the rows of `table` that `rows` lists, which may repeat and come in
  * any order. Each one's parent p becomes `new_parents[p]`, or stays if `new_parents` is NULL.
  * After a failure `*out` must still be released. */
@@ -65,6 +67,18 @@ WEIR_NODISCARD weir_status weir_otap_table_take(weir_pool *pool, const weir_otap
                                                 const uint32_t *rows, uint32_t count,
                                                 const uint32_t *new_parents, weir_otap_table *out,
                                                 weir_error *err);
+
+/* In a list of rows' new numbers, a row that is gone. */
+#define WEIR_OTAP_GONE UINT32_MAX
+
+/* Fills the empty `*out` with the rows whose parent is not gone and, if there is a `mask`, that it
+ * chooses. `new_parents` may be NULL if no parent has moved. If `new_rows` is given it is set to
+ * each row's new number, or to NULL if no row has moved. After a failure `*out` must still be
+ * released. */
+WEIR_NODISCARD weir_status weir_otap_table_filter(weir_arena *arena, const weir_otap_table *table,
+                                                  const uint8_t *mask, const uint32_t *new_parents,
+                                                  weir_otap_table *out, const uint32_t **new_rows,
+                                                  weir_error *err);
 
 /* The operations `take` and `concat` of pdata/batch_ops.h. */
 WEIR_NODISCARD weir_status weir_otap_take(weir_batch *batch, weir_level level, const uint8_t *mask,
