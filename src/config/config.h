@@ -9,7 +9,8 @@
 enum {
     WEIR_MAX_CORE_ID = 1023,
     WEIR_MAX_PIPELINE_NODES = 1024,
-    WEIR_MAX_PORTS = 256, /* Of one node. */
+    WEIR_MAX_PIPELINE_CONNECTIONS = 4096, /* Pairs of a source and a target. */
+    WEIR_MAX_PORTS = 256,                 /* Of one node. */
 };
 
 #define WEIR_NO_PORT SIZE_MAX
@@ -45,7 +46,7 @@ typedef struct weir_node_config {
     const weir_yaml *config;     /* Never NULL: a null node if it was left out. */
 
     WEIR_LIST_OF(weir_port_config) ports;
-    /* `default_output`, else the only connected port, else "default", else WEIR_NO_PORT. */
+    /* `default_output`, else "default", else the only connected port, else WEIR_NO_PORT. */
     size_t default_port;
     WEIR_LIST_OF(weir_capability_config) capabilities;
 

@@ -47,7 +47,7 @@ typedef enum weir_option_kind {
     WEIR_OPTION_DURATION,   /* uint64_t, in nanoseconds: 200ms, 1.5s, 1m30s */
     WEIR_OPTION_SIZE,       /* size_t, in bytes: 4096, 4MiB, 10 GiB, 1MB */
     WEIR_OPTION_STRING,     /* const char * */
-    WEIR_OPTION_SECRET,     /* const char *, never empty and never shown in a message */
+    WEIR_OPTION_SECRET,     /* const char *; if written, not blank; never shown in a message */
     WEIR_OPTION_ENUM,       /* an enum or an int: the value of one of `choices` */
     WEIR_OPTION_FLAGS,      /* uint32_t: bit `1 << value` for each of a list of `choices` */
     WEIR_OPTION_STRINGS,    /* weir_strings, never shown in a message */
@@ -82,6 +82,7 @@ typedef struct weir_option {
      * are inclusive; for DOUBLES they hold for each item, and other lists have none. */
     const char *default_text, *min, *max;
     const weir_choice *choices;
+    /* On a YAML option it only documents: the value maps names to blocks with these keys. */
     const struct weir_option *table;
     /* Optional. It is given the member once a written value has been parsed into it, and its
      * message gets the key's position and name. */
@@ -97,6 +98,8 @@ typedef struct weir_option {
 /* A key that df_engine documents. The reason is a clause: "weir has no such queue". */
 #define WEIR_IGNORED(reason) .kind = WEIR_OPTION_IGNORED, .help = (reason)
 #define WEIR_REFUSED(reason) .kind = WEIR_OPTION_REFUSED, .help = (reason)
+
+enum { WEIR_MAX_WARNINGS = 256 }; /* Later ones are dropped. */
 
 typedef struct weir_warning {
     struct weir_warning *next;

@@ -1,0 +1,24 @@
+/* An option table as the user sees it, with shared tables opened. Private to this folder. */
+#pragma once
+
+#include "config/option.h"
+
+enum { WEIR_MAX_OPTION_KEYS = 96 }; /* Of one block. */
+
+typedef struct weir_option_keys {
+    struct weir_option_key {
+        const weir_option *option;
+        size_t base; /* Where the struct that the option's own table describes begins. */
+    } items[WEIR_MAX_OPTION_KEYS];
+    size_t count;
+} weir_option_keys;
+
+void weir_option_keys_of(const weir_option *table, weir_option_keys *keys);
+
+static inline bool weir_option_has_effect(const weir_option *option)
+{
+    return option->kind != WEIR_OPTION_IGNORED && option->kind != WEIR_OPTION_REFUSED;
+}
+
+/* Appends to a list with commas that is being built for a message. What does not fit is cut. */
+void weir_append_name(char *list, size_t size, const char *name);
