@@ -32,7 +32,7 @@ weir_layer(opl weir_pdata PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::openss
 weir_layer(sketch weir_base)
 weir_layer(formats weir_pdata)
 weir_layer(config weir_base PkgConfig::yaml)
-weir_layer(engine weir_config weir_pdata weir_store PkgConfig::uv)
+weir_layer(engine weir_config weir_pdata weir_store PkgConfig::uv PkgConfig::openssl)
 weir_layer(nodes weir_engine weir_net weir_opl weir_sketch weir_formats)
 weir_layer(admin weir_engine weir_net weir_opl)
 

@@ -1,0 +1,18 @@
+/* The subcommands. Each is given the arguments from its own name on, and returns the exit status.
+ */
+#pragma once
+
+enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };
+
+/* Name and summary. `weir_NAME_command` is defined in NAME.c. */
+// clang-format off
+#define WEIR_COMMANDS(X) \
+    /* end */
+// clang-format on
+
+#define WEIR_DECLARE_COMMAND(name, summary) int weir_##name##_command(int argc, char **argv);
+WEIR_COMMANDS(WEIR_DECLARE_COMMAND)
+#undef WEIR_DECLARE_COMMAND
+
+/* What `weir` does when no subcommand is named. */
+int weir_run_command(int argc, char **argv);

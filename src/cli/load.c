@@ -1,0 +1,28 @@
+#include "cli/load.h"
+
+static weir_status load(weir_blueprint *blueprint, const char *source,
+                        const weir_blueprint_options *options, weir_error *err)
+{
+    weir_yaml *document;
+    WEIR_TRY(weir_yaml_load(source, &blueprint->arena, &document, err));
+    WEIR_TRY(weir_yaml_substitute(document, WEIR_YAML_NATIVE, &blueprint->arena, err));
+    return weir_blueprint_bind(blueprint, document, options, err);
+}
+
+weir_status weir_load_blueprint(const char *source, const weir_blueprint_options *options,
+                                weir_blueprint **out, weir_error *err)
+{
+    *out = NULL;
+    weir_blueprint *blueprint = weir_blueprint_create();
+    if (blueprint == NULL) return weir_fail_memory(err);
+
+    weir_status status = load(blueprint, source, options, err);
+    if (status != WEIR_OK) {
+        weir_blueprint_destroy(blueprint);
+        return status;
+    }
+    for (const weir_warning *w = blueprint->reader.warnings; w != NULL; w = w->next)
+        weir_log(WEIR_LOG_WARN, NULL, "%s", w->message);
+    *out = blueprint;
+    return WEIR_OK;
+}

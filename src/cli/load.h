@@ -1,0 +1,9 @@
+/* Loads a configuration for the commands that take one. */
+#pragma once
+
+#include "engine/blueprint.h"
+
+/* Reads, substitutes and checks `source`, and logs its warnings. The caller owns `*out`. */
+WEIR_NODISCARD weir_status weir_load_blueprint(const char *source,
+                                               const weir_blueprint_options *options,
+                                               weir_blueprint **out, weir_error *err);

@@ -1,0 +1,25 @@
+/* The request headers that a ticket carries from a receiver to the exporters: a tenant, say.
+ * They are immutable and counted, and stay on one core. NULL stands for none. */
+#pragma once
+
+#include "base/pool.h"
+#include "base/str.h"
+
+typedef struct weir_captured_header {
+    weir_str name;      /* What the configuration calls it. */
+    weir_str wire_name; /* What the sender called it. */
+    weir_str value;
+} weir_captured_header;
+
+typedef struct weir_headers {
+    size_t refs;
+    size_t count;
+    weir_captured_header items[];
+} weir_headers;
+
+/* Copies the items and their text. Returns NULL if memory ran out. */
+WEIR_NODISCARD weir_headers *weir_headers_create(weir_pool *pool, const weir_captured_header *items,
+                                                 size_t count);
+weir_headers *weir_headers_ref(weir_headers *headers);
+void weir_headers_unref(weir_headers *headers);
+bool weir_headers_equal(const weir_headers *a, const weir_headers *b);
