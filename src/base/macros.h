@@ -29,6 +29,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weir needs a little-e
 #define WEIR_GIB (1024 * WEIR_MIB)
 #define WEIR_MILLISECOND_NS UINT64_C(1000000)
 #define WEIR_SECOND_NS (1000 * WEIR_MILLISECOND_NS)
+#define WEIR_NEVER UINT64_MAX /* A time that does not come, or a duration that does not end. */
 
 /* Checks one of our own invariants, in every build. Bad input gets an error, never this. */
 #define WEIR_ASSERT(x) (WEIR_LIKELY(x) ? (void)0 : weir_assertion_failed(#x, __FILE__, __LINE__))

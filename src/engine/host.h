@@ -2,7 +2,7 @@
  * reach the engine and the nodes only through it, so a test can supply a simulated world. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/compress.h"
 #include "base/random.h"
 #include "base/status.h"
 
@@ -20,6 +20,7 @@ typedef struct weir_job {
 
 struct weir_host {
     weir_pool *pool;
+    weir_codecs codecs;
     weir_random random;
     struct uv_loop_s *loop; /* NULL in a simulation, where network nodes cannot run. */
     unsigned cpu;

@@ -33,7 +33,7 @@ static weir_ticket *create(weir_ledger *ledger, const weir_origin *origin, size_
     weir_ticket *ticket = weir_alloc(ledger->host->pool, size);
     if (ticket == NULL) return NULL;
     *ticket = (weir_ticket){.ledger = ledger, .origin = *origin, .parent_count = parent_count};
-    weir_headers_ref(origin->headers);
+    weir_captured_ref(origin->headers);
     ledger->open++;
     return ticket;
 }
@@ -41,7 +41,7 @@ static weir_ticket *create(weir_ledger *ledger, const weir_origin *origin, size_
 static void destroy(weir_ticket *ticket)
 {
     ticket->ledger->open--;
-    weir_headers_unref(ticket->origin.headers);
+    weir_captured_unref(ticket->origin.headers);
     weir_free(ticket);
 }
 

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "engine/headers.h"
+#include "engine/captured.h"
 #include "engine/host.h"
 #include "engine/stats.h"
 #include "engine/timer.h"
@@ -39,9 +39,9 @@ bool weir_ledger_run(weir_ledger *ledger);
 
 /* What a ticket carries of the request that it serves. */
 typedef struct weir_origin {
-    uint64_t deadline_ns;  /* When the sender gives up, or WEIR_NEVER. */
-    weir_headers *headers; /* The ticket takes a reference of its own. */
-    uint64_t sender;       /* A hash of the receiver and token; 0 for data with no single sender. */
+    uint64_t deadline_ns;   /* When the sender gives up, or WEIR_NEVER. */
+    weir_captured *headers; /* The ticket takes a reference of its own. */
+    uint64_t sender; /* A hash of the receiver and token; 0 for data with no single sender. */
 } weir_origin;
 
 /* Waits for a root ticket. It lives inside its owner, which sets `answer` and zeroes the rest.

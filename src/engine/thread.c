@@ -132,6 +132,7 @@ static void destroy(weir_thread *thread)
 {
     int busy = uv_loop_close(&thread->loop);
     WEIR_ASSERT(!busy);
+    weir_codecs_release(&thread->host.codecs);
     weir_pool_finish(&thread->pool);
     free(thread);
 }

@@ -4,8 +4,6 @@
 
 #include "base/macros.h"
 
-#define WEIR_NEVER UINT64_MAX
-
 typedef struct weir_timer weir_timer;
 typedef void weir_timer_fn(weir_timer *timer); /* WEIR_CONTAINER_OF gives the owner. */
 

@@ -12,9 +12,6 @@
 
 #include "base/macros.h"
 
-/* A duration that never ends, to turn off a timeout that is on by default. */
-#define WEIR_NEVER UINT64_MAX
-
 typedef struct weir_tcp_options {
     bool delay;                     /* Turns Nagle's algorithm on. */
     uint64_t keepalive_ns;          /* Silence before the first probe: 45 s. */

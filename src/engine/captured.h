@@ -11,15 +11,15 @@ typedef struct weir_captured_header {
     weir_str value;
 } weir_captured_header;
 
-typedef struct weir_headers {
+typedef struct weir_captured {
     size_t refs;
     size_t count;
     weir_captured_header items[];
-} weir_headers;
+} weir_captured;
 
 /* Copies the items and their text. Returns NULL if memory ran out. */
-WEIR_NODISCARD weir_headers *weir_headers_create(weir_pool *pool, const weir_captured_header *items,
-                                                 size_t count);
-weir_headers *weir_headers_ref(weir_headers *headers);
-void weir_headers_unref(weir_headers *headers);
-bool weir_headers_equal(const weir_headers *a, const weir_headers *b);
+WEIR_NODISCARD weir_captured *weir_captured_create(weir_pool *pool,
+                                                   const weir_captured_header *items, size_t count);
+weir_captured *weir_captured_ref(weir_captured *headers);
+void weir_captured_unref(weir_captured *headers);
+bool weir_captured_equal(const weir_captured *a, const weir_captured *b);

@@ -1,4 +1,4 @@
-#include "engine/headers.h"
+#include "engine/captured.h"
 
 static weir_str copy_to(char **at, weir_str text)
 {
@@ -8,15 +8,16 @@ static weir_str copy_to(char **at, weir_str text)
     return copy;
 }
 
-weir_headers *weir_headers_create(weir_pool *pool, const weir_captured_header *items, size_t count)
+weir_captured *weir_captured_create(weir_pool *pool, const weir_captured_header *items,
+                                    size_t count)
 {
-    size_t size = sizeof(weir_headers) + count * sizeof *items;
+    size_t size = sizeof(weir_captured) + count * sizeof *items;
     for (size_t i = 0; i < count; i++)
         size += items[i].name.len + items[i].wire_name.len + items[i].value.len;
-    weir_headers *headers = weir_alloc(pool, size);
+    weir_captured *headers = weir_alloc(pool, size);
     if (headers == NULL) return NULL;
 
-    *headers = (weir_headers){.refs = 1, .count = count};
+    *headers = (weir_captured){.refs = 1, .count = count};
     char *text = (char *)&headers->items[count];
     for (size_t i = 0; i < count; i++) {
         headers->items[i].name = copy_to(&text, items[i].name);
@@ -26,18 +27,18 @@ weir_headers *weir_headers_create(weir_pool *pool, const weir_captured_header *i
     return headers;
 }
 
-weir_headers *weir_headers_ref(weir_headers *headers)
+weir_captured *weir_captured_ref(weir_captured *headers)
 {
     if (headers != NULL) headers->refs++;
     return headers;
 }
 
-void weir_headers_unref(weir_headers *headers)
+void weir_captured_unref(weir_captured *headers)
 {
     if (headers != NULL && --headers->refs == 0) weir_free(headers);
 }
 
-bool weir_headers_equal(const weir_headers *a, const weir_headers *b)
+bool weir_captured_equal(const weir_captured *a, const weir_captured *b)
 {
     size_t count = a != NULL ? a->count : 0;
     if (count != (b != NULL ? b->count : 0)) return false;
