@@ -9,6 +9,7 @@ enum {
     LIST = WEIR_OTAP_LIST,
     ITEM = WEIR_OTAP_ITEM,
     CBOR = WEIR_OTAP_CBOR,
+    MEASURE = WEIR_OTAP_MEASURE,
     DATA = WEIR_OTAP_WITHIN_DATA,
 };
 
@@ -112,8 +113,8 @@ static const weir_otap_column_schema metrics[] = {
 };
 
 static const weir_otap_column_schema number_points[] = {
-    COLUMN("int_value", I64, PRESENCE, 6, FIXED64, VALUE),
-    COLUMN("double_value", F64, PRESENCE, 4, FIXED64, VALUE),
+    COLUMN("int_value", I64, PRESENCE | MEASURE, 6, FIXED64, VALUE),
+    COLUMN("double_value", F64, PRESENCE | MEASURE, 4, FIXED64, VALUE),
     POINT_TIMES,
     COLUMN("flags", U32, 0, 8, VARINT, FLAGS),
 };
@@ -121,12 +122,12 @@ static const weir_otap_column_schema number_points[] = {
 static const weir_otap_column_schema histogram_points[] = {
     POINT_TIMES,
     COLUMN("count", U64, 0, 4, FIXED64, NONE),
-    COLUMN("sum", F64, PRESENCE, 5, FIXED64, NONE),
+    COLUMN("sum", F64, PRESENCE | MEASURE, 5, FIXED64, NONE),
     COLUMN("bucket_counts", U64, LIST, 6, FIXED64, NONE),
-    COLUMN("explicit_bounds", F64, LIST, 7, FIXED64, NONE),
+    COLUMN("explicit_bounds", F64, LIST | MEASURE, 7, FIXED64, NONE),
     COLUMN("flags", U32, 0, 10, VARINT, FLAGS),
-    COLUMN("min", F64, PRESENCE, 11, FIXED64, NONE),
-    COLUMN("max", F64, PRESENCE, 12, FIXED64, NONE),
+    COLUMN("min", F64, PRESENCE | MEASURE, 11, FIXED64, NONE),
+    COLUMN("max", F64, PRESENCE | MEASURE, 12, FIXED64, NONE),
 };
 
 static const weir_otap_column_schema exponential_points[] = {
@@ -146,15 +147,15 @@ static const weir_otap_column_schema exponential_points[] = {
 static const weir_otap_column_schema summary_points[] = {
     POINT_TIMES,
     COLUMN("count", U64, 0, 4, FIXED64, NONE),
-    COLUMN("sum", F64, 0, 5, FIXED64, NONE),
+    COLUMN("sum", F64, MEASURE, 5, FIXED64, NONE),
     MEMBER("quantile", "quantile", F64, ITEM, 6, 1, FIXED64, NONE),
-    MEMBER("quantile", "value", F64, ITEM, 6, 2, FIXED64, NONE),
+    MEMBER("quantile", "value", F64, ITEM | MEASURE, 6, 2, FIXED64, NONE),
     COLUMN("flags", U32, 0, 8, VARINT, FLAGS),
 };
 
 static const weir_otap_column_schema exemplars[] = {
-    COLUMN("int_value", I64, PRESENCE | EQUALITY, 6, FIXED64, VALUE),
-    COLUMN("double_value", F64, PRESENCE | EQUALITY, 3, FIXED64, VALUE),
+    COLUMN("int_value", I64, PRESENCE | EQUALITY | MEASURE, 6, FIXED64, VALUE),
+    COLUMN("double_value", F64, PRESENCE | EQUALITY | MEASURE, 3, FIXED64, VALUE),
     COLUMN("time_unix_nano", TIMESTAMP, REQUIRED, 2, FIXED64, TIME),
     COLUMN("span_id", SPAN_ID, REQUIRED | DICTIONARY, 4, BYTES, SPAN_ID),
     COLUMN("trace_id", TRACE_ID, REQUIRED | DICTIONARY, 5, BYTES, TRACE_ID),
@@ -241,6 +242,14 @@ weir_otap_table_id weir_otap_find_table(weir_signal signal, uint64_t payload_typ
         if (weir_otap_schemas[id].payload_type == payload_type && weir_otap_signal_has(signal, id))
             return id;
     return WEIR_OTAP_NO_TABLE;
+}
+
+weir_otap_table_id weir_otap_level_table(weir_signal signal, weir_level level, unsigned id)
+{
+    while (id < WEIR_OTAP_TABLE_COUNT &&
+           (weir_otap_schemas[id].level != level || !weir_otap_signal_has(signal, id)))
+        id++;
+    return id;
 }
 
 int weir_otap_find_column(const weir_otap_table_schema *schema, weir_str group, weir_str name)

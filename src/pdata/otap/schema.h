@@ -82,6 +82,7 @@ enum {
      * and their lists have the same lengths. In OTLP `within` is a repeated message. */
     WEIR_OTAP_ITEM = 1 << 5,
     WEIR_OTAP_CBOR = 1 << 6,
+    WEIR_OTAP_MEASURE = 1 << 7, /* It is in the metric's unit, so WEIR_EDIT_SCALE changes it. */
 };
 
 /* How OTLP holds a column's value. */
@@ -188,6 +189,15 @@ static inline bool weir_otap_signal_has(weir_signal signal, weir_otap_table_id t
     return (weir_otap_schemas[table].signals >> signal & 1) != 0;
 }
 
+/* The first table from `id` on that holds rows of the level, or WEIR_OTAP_NO_TABLE. */
+weir_otap_table_id weir_otap_level_table(weir_signal signal, weir_level level, unsigned id);
+
+/* Loops over the tables of a level, whose rows are theirs in this order. Only points have several.
+ */
+#define WEIR_OTAP_EACH_TABLE(id, signal, level)                           \
+    for (weir_otap_table_id id = weir_otap_level_table(signal, level, 0); \
+         (id) != WEIR_OTAP_NO_TABLE; (id) = weir_otap_level_table(signal, level, (id) + 1))
+
 /* Whether the table's first seven columns are an AnyValue. */
 static inline bool weir_otap_has_value(const weir_otap_table_schema *schema)
 {
@@ -213,3 +223,10 @@ typedef struct weir_otap_metric_schema {
 
 /* An unknown type is WEIR_METRIC_EMPTY. */
 const weir_otap_metric_schema *weir_otap_metric(uint64_t metric_type);
+
+/* Whether a metric of this type has the field. */
+static inline bool weir_otap_metric_has(const weir_otap_metric_schema *metric, weir_field field)
+{
+    if (field == WEIR_FIELD_TEMPORALITY) return metric->has_temporality;
+    return field != WEIR_FIELD_IS_MONOTONIC || metric->has_monotonic;
+}

@@ -1,0 +1,452 @@
+/* Editing a batch of tables. The result starts out sharing every array with its input, and an edit
+ * replaces only those that it changes.
+ *
+ * New values are first made into columns of their own, the patch. Setting a field or a value joins
+ * the patch to the old column and picks each row from one or the other; setting an attribute drops
+ * the rows that had the key and adds the patch's. Overwritten text may stay in a dictionary, where
+ * no row uses it, and so the stream encoder leaves it out. */
+#include "arrow/builder.h"
+#include "arrow/select.h"
+#include "pdata/otap/column_read.h"
+#include "pdata/otap/column_write.h"
+#include "pdata/otap/query.h"
+
+/* The part of an edit that falls on one table: its mask and values start at that table's rows. */
+typedef struct change {
+    weir_otap_work *work;
+    const uint8_t *mask;
+    weir_vector values;
+} change;
+
+static inline bool is_chosen(const uint8_t *mask, uint32_t row)
+{
+    return mask == NULL || mask[row] != 0;
+}
+
+static void replace(weir_array **array, weir_array *with)
+{
+    weir_array_unref(*array);
+    *array = with;
+}
+
+static weir_vector constant(weir_arena *arena, weir_str text, uint32_t rows)
+{
+    weir_vector vector = {0};
+    uint32_t *keys = weir_arena_zeroed(arena, rows, sizeof *keys);
+    if (keys == NULL || !weir_vector_create(arena, 1, &vector)) return (weir_vector){0};
+    weir_vector_set(&vector, 0, weir_value_bytes(WEIR_TYPE_STRING, text));
+    vector.rows = rows;
+    vector.keys = keys;
+    return vector;
+}
+
+/* ---- Patches ---- */
+
+/* The distinct entries that chosen rows are given, as columns. */
+typedef struct patch {
+    weir_otap_table table;
+    uint32_t *rows; /* For each chosen row, in order, its row in `table`. */
+    uint32_t chosen;
+} patch;
+
+static weir_status make_patch(const change *ch, uint32_t rows,
+                              const weir_otap_column_schema *columns, size_t count, patch *out)
+{
+    weir_arena *arena = &ch->work->arena;
+    uint32_t *entries = WEIR_ARENA_ARRAY(arena, uint32_t, rows);
+    uint32_t *known = weir_arena_zeroed(arena, ch->values.size, sizeof *known); /* Its row + 1. */
+    out->rows = WEIR_ARENA_ARRAY(arena, uint32_t, rows);
+    if (entries == NULL || known == NULL || out->rows == NULL)
+        return weir_fail_memory(ch->work->err);
+
+    for (uint32_t row = 0; row < rows; row++) {
+        if (!is_chosen(ch->mask, row)) continue;
+        uint32_t entry = ch->values.keys != NULL ? ch->values.keys[row] : row;
+        if (known[entry] == 0) {
+            entries[out->table.rows++] = entry;
+            known[entry] = out->table.rows;
+        }
+        out->rows[out->chosen++] = known[entry] - 1;
+    }
+    weir_vector used = ch->values;
+    used.rows = out->table.rows;
+    used.keys = entries;
+    return weir_otap_write_columns(ch->work, columns, count, &used, out->table.columns);
+}
+
+/* Replaces `*array`, which has `rows` rows, by the rows `picks` of it and `added` joined. */
+static weir_status join(weir_otap_work *work, weir_array **array, uint32_t rows,
+                        const weir_array *added, uint32_t added_rows, const uint32_t *picks,
+                        uint32_t count)
+{
+    const weir_array *parts[] = {*array, added};
+    weir_array *joined, *picked;
+    WEIR_TRY(weir_array_concat(work->pool, parts, (uint32_t[]){rows, added_rows}, 2, &joined,
+                               work->err));
+    weir_status status = weir_array_take(work->pool, joined, picks, count, &picked, work->err);
+    weir_array_unref(joined);
+    if (status == WEIR_OK) replace(array, picked);
+    return status;
+}
+
+static weir_status overlay(const change *ch, const patch *p, uint32_t rows, weir_array **arrays,
+                           size_t count)
+{
+    weir_otap_work *work = ch->work;
+    if (p->chosen == rows) {
+        for (size_t i = 0; i < count; i++) {
+            replace(&arrays[i], NULL);
+            WEIR_TRY(weir_array_take(work->pool, p->table.columns[i], p->rows, rows, &arrays[i],
+                                     work->err));
+        }
+        return WEIR_OK;
+    }
+    uint32_t *picks = WEIR_ARENA_ARRAY(&work->arena, uint32_t, rows);
+    if (picks == NULL) return weir_fail_memory(work->err);
+    for (uint32_t row = 0, chosen = 0; row < rows; row++)
+        picks[row] = is_chosen(ch->mask, row) ? rows + p->rows[chosen++] : row;
+    for (size_t i = 0; i < count; i++)
+        WEIR_TRY(join(work, &arrays[i], rows, p->table.columns[i], p->table.rows, picks, rows));
+    return WEIR_OK;
+}
+
+/* Sets the `count` columns from `first` on, in the chosen rows. */
+static weir_status set_columns(const change *ch, const weir_otap_table_schema *schema,
+                               weir_otap_table *table, size_t first, size_t count)
+{
+    patch p = {0};
+    weir_status status = make_patch(ch, table->rows, &schema->columns[first], count, &p);
+    if (status == WEIR_OK && p.chosen > 0)
+        status = overlay(ch, &p, table->rows, &table->columns[first], count);
+    weir_otap_table_release(&p.table);
+    return status;
+}
+
+static weir_status set_field(const change *ch, const weir_otap_table_schema *schema,
+                             weir_otap_table *table, weir_field field)
+{
+    int index = weir_otap_field_column(schema, field);
+    if (index < 0 || field == WEIR_FIELD_METRIC_TYPE) return WEIR_OK;
+    size_t count = field == WEIR_FIELD_BODY    ? WEIR_OTAP_VALUE_COLUMNS
+                   : field == WEIR_FIELD_VALUE ? 2
+                                               : 1;
+    return set_columns(ch, schema, table, (size_t)index, count);
+}
+
+/* ---- Attributes ---- */
+
+static const weir_otap_table_schema *const attribute_schema =
+    &weir_otap_schemas[WEIR_OTAP_LOG_ATTRS];
+
+/* Some rows of a table, in rising order. */
+typedef struct row_list {
+    uint32_t *rows;
+    uint32_t count;
+} row_list;
+
+/* The attributes with this key whose parents are chosen. */
+static bool find_attributes(weir_arena *arena, const weir_otap_table *table, weir_str key,
+                            const uint8_t *parent_mask, row_list *out)
+{
+    uint32_t found;
+    if (!weir_otap_find_key(table, key, arena, &out->rows, &found)) return false;
+    const uint32_t *parents = weir_otap_parents(table);
+    out->count = 0;
+    for (uint32_t i = 0; i < found; i++)
+        if (is_chosen(parent_mask, parents[out->rows[i]])) out->rows[out->count++] = out->rows[i];
+    return true;
+}
+
+/* Lists the rows that are not in `dropped`, and leaves room for `extra` more. */
+static bool list_others(weir_arena *arena, uint32_t rows, row_list dropped, uint32_t extra,
+                        row_list *out)
+{
+    *out = (row_list){WEIR_ARENA_ARRAY(arena, uint32_t, (size_t)rows + extra), 0};
+    if (out->rows == NULL) return false;
+    for (uint32_t row = 0, next = 0; row < rows; row++) {
+        if (next < dropped.count && dropped.rows[next] == row)
+            next++;
+        else
+            out->rows[out->count++] = row;
+    }
+    return true;
+}
+
+static weir_status drop_rows(weir_otap_work *work, weir_otap_table *table, row_list dropped)
+{
+    if (dropped.count == 0) return WEIR_OK;
+    row_list kept;
+    if (!list_others(&work->arena, table->rows, dropped, 0, &kept))
+        return weir_fail_memory(work->err);
+    weir_otap_table taken = {0};
+    weir_status status =
+        weir_otap_table_take(work->pool, table, kept.rows, kept.count, NULL, &taken, work->err);
+    weir_otap_table_release(table);
+    *table = taken;
+    return status;
+}
+
+static weir_status remove_attribute(const change *ch, weir_otap_table *table, weir_str key)
+{
+    row_list found;
+    if (!find_attributes(&ch->work->arena, table, key, ch->mask, &found))
+        return weir_fail_memory(ch->work->err);
+    return drop_rows(ch->work, table, found);
+}
+
+static weir_status remove_each(const change *ch, weir_otap_table *table)
+{
+    row_list chosen = {WEIR_ARENA_ARRAY(&ch->work->arena, uint32_t, table->rows), 0};
+    if (chosen.rows == NULL) return weir_fail_memory(ch->work->err);
+    for (uint32_t row = 0; row < table->rows; row++)
+        if (is_chosen(ch->mask, row)) chosen.rows[chosen.count++] = row;
+    return drop_rows(ch->work, table, chosen);
+}
+
+/* Replaces the chosen parents' attributes of this key by the patch, which lacks only the key. */
+static weir_status add_patch(const change *ch, patch *p, uint32_t parent_count,
+                             weir_otap_table *table, weir_str key)
+{
+    weir_otap_work *work = ch->work;
+    row_list replaced, picks;
+    weir_vector keys = constant(&work->arena, key, p->table.rows);
+    if (keys.size == 0 || !find_attributes(&work->arena, table, key, ch->mask, &replaced) ||
+        !list_others(&work->arena, table->rows, replaced, p->chosen, &picks))
+        return weir_fail_memory(work->err);
+    WEIR_TRY(weir_otap_write_columns(work, &attribute_schema->columns[WEIR_OTAP_ATTR_KEY], 1, &keys,
+                                     &p->table.columns[WEIR_OTAP_ATTR_KEY]));
+
+    void *room;
+    weir_array *parents =
+        weir_array_fixed(work->pool, WEIR_ARROW_U32, picks.count + p->chosen, &room);
+    if (parents == NULL) return weir_fail_memory(work->err);
+    uint32_t *new_parents = room;
+    for (uint32_t i = 0; i < picks.count; i++)
+        new_parents[i] = weir_otap_parents(table)[picks.rows[i]];
+    for (uint32_t parent = 0, chosen = 0; parent < parent_count; parent++) {
+        if (!is_chosen(ch->mask, parent)) continue;
+        new_parents[picks.count] = parent;
+        picks.rows[picks.count++] = table->rows + p->rows[chosen++];
+    }
+    replace(&table->parents, parents);
+
+    for (size_t i = 0; i < attribute_schema->column_count; i++)
+        WEIR_TRY(join(work, &table->columns[i], table->rows, p->table.columns[i], p->table.rows,
+                      picks.rows, picks.count));
+    table->rows = picks.count;
+    return WEIR_OK;
+}
+
+static weir_status set_attribute(const change *ch, uint32_t parent_count, weir_otap_table *table,
+                                 weir_str key)
+{
+    patch p = {0};
+    weir_status status =
+        make_patch(ch, parent_count, attribute_schema->columns, WEIR_OTAP_VALUE_COLUMNS, &p);
+    if (status == WEIR_OK && p.chosen > 0) status = add_patch(ch, &p, parent_count, table, key);
+    weir_otap_table_release(&p.table);
+    return status;
+}
+
+/* Renames a key in every row, by giving the column another dictionary. */
+static weir_status rename_entries(weir_otap_work *work, weir_array **column, weir_str from,
+                                  weir_str to)
+{
+    const weir_array *old = (*column)->dictionary;
+    weir_builder builder =
+        weir_builder_on(work->pool, WEIR_ARROW_UTF8, WEIR_LAYOUT_PLAIN, old->length);
+    for (uint32_t entry = 0; entry < old->length; entry++) {
+        weir_str key = weir_array_entry(old, entry);
+        weir_builder_set_str(&builder, entry, weir_str_equal(key, from) ? to : key);
+    }
+    weir_array *dictionary;
+    WEIR_TRY(weir_builder_finish(&builder, old->length, &dictionary, work->err));
+    weir_array *renamed = weir_array_clone(work->pool, *column);
+    if (renamed == NULL) {
+        weir_array_unref(dictionary);
+        return weir_fail_memory(work->err);
+    }
+    replace(&renamed->dictionary, dictionary);
+    replace(column, renamed);
+    return WEIR_OK;
+}
+
+static weir_status rename_rows(weir_otap_work *work, weir_otap_table *table, row_list rows,
+                               weir_str to)
+{
+    uint8_t *mask = weir_arena_zeroed(&work->arena, table->rows, 1);
+    change ch = {work, mask, constant(&work->arena, to, table->rows)};
+    if (mask == NULL || ch.values.size == 0) return weir_fail_memory(work->err);
+    for (uint32_t i = 0; i < rows.count; i++)
+        mask[rows.rows[i]] = 1;
+    return set_columns(&ch, attribute_schema, table, WEIR_OTAP_ATTR_KEY, 1);
+}
+
+static weir_status rename_attribute(const change *ch, uint32_t parent_count, weir_otap_table *table,
+                                    weir_str from, weir_str to)
+{
+    weir_otap_work *work = ch->work;
+    row_list sources, targets;
+    uint8_t *has_source = weir_arena_zeroed(&work->arena, parent_count, 1);
+    if (has_source == NULL || !find_attributes(&work->arena, table, from, ch->mask, &sources))
+        return weir_fail_memory(work->err);
+    if (sources.count == 0 || weir_str_equal(from, to)) return WEIR_OK;
+
+    const uint32_t *parents = weir_otap_parents(table);
+    for (uint32_t i = 0; i < sources.count; i++)
+        has_source[parents[sources.rows[i]]] = 1;
+    if (!find_attributes(&work->arena, table, to, has_source, &targets))
+        return weir_fail_memory(work->err);
+
+    weir_array **keys = &table->columns[WEIR_OTAP_ATTR_KEY];
+    if (ch->mask == NULL && *keys != NULL && (*keys)->dictionary != NULL &&
+        (*keys)->null_count == 0)
+        WEIR_TRY(rename_entries(work, keys, from, to));
+    else
+        WEIR_TRY(rename_rows(work, table, sources, to));
+    return drop_rows(work, table, targets);
+}
+
+/* ---- Scaling ---- */
+
+static void scale_slot(weir_arrow_type type, char *slot, double factor)
+{
+    if (type == WEIR_ARROW_F64) {
+        weir_store_double(slot, weir_load_double(slot) * factor);
+        return;
+    }
+    double scaled = (double)(int64_t)weir_load_u64(slot) * factor;
+    int64_t integer = scaled >= 0x1p63 ? INT64_MAX : scaled > -0x1p63 ? (int64_t)scaled : INT64_MIN;
+    weir_store_u64(slot, (uint64_t)integer);
+}
+
+/* Replaces a plain array of numbers by a copy, and returns its slots to be changed, or NULL. */
+static char *unshare(weir_pool *pool, weir_array **array)
+{
+    weir_array *copy = weir_array_clone(pool, *array);
+    if (copy == NULL) return NULL;
+    char *slots = weir_array_buffer(pool, (*array)->values.len, &copy->values);
+    if (slots != NULL && copy->values.len > 0)
+        memcpy(slots, (*array)->values.ptr, copy->values.len);
+    replace(array, copy);
+    return slots;
+}
+
+static weir_status scale_column(weir_otap_work *work, weir_array **column, const uint8_t *mask,
+                                double factor)
+{
+    bool is_list = (*column)->type == WEIR_ARROW_LIST;
+    weir_array *array = NULL;
+    if (is_list) {
+        array = weir_array_clone(work->pool, *column);
+        if (array == NULL) return weir_fail_memory(work->err);
+    } else {
+        WEIR_TRY(weir_array_expand(work->pool, *column, &array, work->err));
+    }
+    replace(column, array);
+    if (array == NULL) return WEIR_OK;
+
+    weir_array **numbers = is_list ? &array->items : column;
+    char *slots = unshare(work->pool, numbers);
+    if (slots == NULL) return weir_fail_memory(work->err);
+    array = *column;
+    for (uint32_t row = 0; row < array->length; row++) {
+        if (!mask[row] || !weir_array_is_valid(array, row)) continue;
+        size_t first = is_list ? weir_array_offsets(array)[row] : row;
+        size_t end = is_list ? weir_array_offsets(array)[row + 1] : row + 1;
+        for (size_t i = first; i < end; i++)
+            scale_slot((*numbers)->type, slots + i * sizeof(double), factor);
+    }
+    return WEIR_OK;
+}
+
+/* Scales the measures below the chosen rows of a table: in its points, and in their exemplars. */
+static weir_status scale_below(weir_otap_work *work, weir_otap_batch *batch,
+                               weir_otap_table_id parent, const uint8_t *parent_mask, double factor)
+{
+    for (weir_otap_table_id id = parent + 1; id < WEIR_OTAP_TABLE_COUNT; id++) {
+        const weir_otap_table_schema *schema = &weir_otap_schemas[id];
+        weir_otap_table *table = &batch->tables[id];
+        if (schema->parent != parent || table->rows == 0 ||
+            schema->kind == WEIR_OTAP_KIND_ATTRIBUTES || id == WEIR_OTAP_EXPONENTIAL_POINTS)
+            continue;
+        uint8_t *mask = WEIR_ARENA_ARRAY(&work->arena, uint8_t, table->rows);
+        if (mask == NULL) return weir_fail_memory(work->err);
+        for (uint32_t row = 0; row < table->rows; row++)
+            mask[row] = is_chosen(parent_mask, weir_otap_parents(table)[row]);
+        for (size_t i = 0; i < schema->column_count; i++)
+            if ((schema->columns[i].flags & WEIR_OTAP_MEASURE) != 0 && table->columns[i] != NULL)
+                WEIR_TRY(scale_column(work, &table->columns[i], mask, factor));
+        WEIR_TRY(scale_below(work, batch, id, mask, factor));
+    }
+    return WEIR_OK;
+}
+
+/* ---- Edits ---- */
+
+static weir_status edit_table(const change *ch, weir_otap_batch *batch, weir_otap_table_id id,
+                              const weir_edit *edit)
+{
+    const weir_otap_table_schema *schema = &weir_otap_schemas[id];
+    weir_otap_table *table = &batch->tables[id], *attributes = &batch->tables[schema->attributes];
+    switch (edit->kind) {
+    case WEIR_EDIT_SET:
+        if (edit->path.field != WEIR_FIELD_ATTRIBUTE)
+            return set_field(ch, schema, table, edit->path.field);
+        return set_attribute(ch, table->rows, attributes, edit->path.key);
+    case WEIR_EDIT_REMOVE: return remove_attribute(ch, attributes, edit->path.key);
+    case WEIR_EDIT_RENAME:
+        return rename_attribute(ch, table->rows, attributes, edit->path.key, edit->text);
+    case WEIR_EDIT_SET_EACH:
+        return set_columns(ch, attribute_schema, attributes, 0, WEIR_OTAP_VALUE_COLUMNS);
+    case WEIR_EDIT_REMOVE_EACH: return remove_each(ch, attributes);
+    case WEIR_EDIT_SCALE: return scale_below(ch->work, batch, id, ch->mask, edit->factor);
+    }
+    return WEIR_OK;
+}
+
+/* Moves the change on to the next table of its level. */
+static void skip_rows(change *ch, uint32_t rows)
+{
+    weir_vector *values = &ch->values;
+    if (ch->mask != NULL) ch->mask += rows;
+    if (values->keys != NULL) {
+        values->keys += rows;
+    } else if (values->size > 0) {
+        *values = (weir_vector){values->rows - rows,  values->size - rows,    NULL,
+                                values->types + rows, values->lengths + rows, values->words + rows};
+    }
+}
+
+static weir_status apply(weir_otap_work *work, weir_otap_batch *batch, const weir_edit *edit)
+{
+    bool each = edit->kind == WEIR_EDIT_SET_EACH || edit->kind == WEIR_EDIT_REMOVE_EACH;
+    change ch = {work, edit->mask, edit->values};
+    WEIR_OTAP_EACH_TABLE (id, batch->base.signal, edit->path.level) {
+        uint32_t rows = batch->tables[each ? weir_otap_schemas[id].attributes : id].rows;
+        if (rows == 0) continue;
+        WEIR_TRY(edit_table(&ch, batch, id, edit));
+        skip_rows(&ch, rows);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_otap_edit(weir_batch *batch, const weir_edit *edits, size_t count,
+                           weir_batch **out, weir_error *err)
+{
+    *out = NULL;
+    weir_otap_batch *edited = weir_otap_batch_clone(weir_otap_batch_of(batch));
+    if (edited == NULL) return weir_fail_memory(err);
+
+    weir_otap_work work = {.pool = batch->pool, .arena = weir_arena_on(batch->pool), .err = err};
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; i < count && status == WEIR_OK; i++) {
+        status = apply(&work, edited, &edits[i]);
+        weir_arena_release(&work.arena);
+    }
+    if (status == WEIR_OK)
+        *out = weir_otap_batch_seal(edited);
+    else
+        weir_batch_unref(&edited->base);
+    return status;
+}

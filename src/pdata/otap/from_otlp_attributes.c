@@ -1,0 +1,170 @@
+/* Attributes to a table.
+ *
+ * Most attributes of a batch repeat, key and value alike. So each KeyValue message is first looked
+ * up whole, by one hash and without being parsed. Only the distinct pairs are parsed and made into
+ * a small table, from which the real one is gathered.
+ *
+ * Rows are grouped by type, key and value, with parents rising in each group. Every column is then
+ * runs, and the parent ids small deltas, which is what makes OTAP compress. */
+#include "arrow/builder.h"
+#include "arrow/select.h"
+#include "pdata/any_value.h"
+#include "pdata/otap/cbor.h"
+#include "pdata/otap/from_otlp.h"
+
+typedef struct pairs {
+    weir_interner messages;
+    uint32_t count;
+    uint32_t *of_attribute; /* For each attribute, its pair. */
+    weir_vector keys;
+    weir_vector values;
+    weir_array *key_column;
+    uint32_t *ranks; /* For each pair, its row in `table`. */
+    weir_otap_table table;
+} pairs;
+
+bool weir_otap_rank(weir_arena *arena, uint32_t *buckets, uint32_t count, size_t bucket_count)
+{
+    uint32_t *next = weir_arena_zeroed(arena, bucket_count, sizeof *next);
+    if (next == NULL) return false;
+    for (uint32_t i = 0; i < count; i++)
+        next[buckets[i]]++;
+    uint32_t place = 0;
+    for (size_t bucket = 0; bucket < bucket_count; bucket++) {
+        uint32_t size = next[bucket];
+        next[bucket] = place;
+        place += size;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        buckets[i] = next[buckets[i]]++;
+    return true;
+}
+
+static bool find_pairs(weir_arena *arena, const weir_otap_message *messages, uint32_t count,
+                       pairs *p)
+{
+    p->of_attribute = WEIR_ARENA_ARRAY(arena, uint32_t, count);
+    if (p->of_attribute == NULL) return false;
+    weir_interner_reserve(&p->messages, count / 3);
+    for (uint32_t i = 0; i < count; i++)
+        p->of_attribute[i] = weir_interner_add(&p->messages, weir_otap_message_str(&messages[i]));
+    p->count = p->messages.count;
+    if (p->messages.failed || !weir_vector_create(arena, p->count, &p->keys) ||
+        !weir_vector_create(arena, p->count, &p->values))
+        return false;
+
+    for (uint32_t pair = 0; pair < p->count; pair++) {
+        weir_str key;
+        weir_vector_set(&p->values, pair,
+                        weir_key_value_read(weir_interner_entry(&p->messages, pair), &key));
+        weir_vector_set(&p->keys, pair, weir_value_bytes(WEIR_TYPE_STRING, key));
+    }
+    return true;
+}
+
+/* Keys are told apart by their dictionary entries. Too many for a dictionary are all key 0. */
+static uint32_t key_count(const pairs *p)
+{
+    return p->key_column->dictionary != NULL ? p->key_column->dictionary->length : 1;
+}
+
+static inline uint32_t key_of(const pairs *p, uint32_t pair)
+{
+    return p->key_column->dictionary != NULL ? weir_array_keys(p->key_column)[pair] : 0;
+}
+
+/* Makes the table of pairs, ordered by type and key. */
+static weir_status tabulate_pairs(weir_otap_work *work, pairs *p)
+{
+    const weir_otap_column_schema *columns = weir_otap_schemas[WEIR_OTAP_LOG_ATTRS].columns;
+    WEIR_TRY(
+        weir_otap_write_columns(work, &columns[WEIR_OTAP_ATTR_KEY], 1, &p->keys, &p->key_column));
+
+    p->ranks = WEIR_ARENA_ARRAY(&work->arena, uint32_t, p->count);
+    uint32_t *order = WEIR_ARENA_ARRAY(&work->arena, uint32_t, p->count);
+    if (p->ranks == NULL || order == NULL) return weir_fail_memory(work->err);
+    for (uint32_t pair = 0; pair < p->count; pair++)
+        p->ranks[pair] =
+            weir_otap_value_code_of(p->values.types[pair]) * key_count(p) + key_of(p, pair);
+    if (!weir_otap_rank(&work->arena, p->ranks, p->count, WEIR_OTAP_CODE_COUNT * key_count(p)))
+        return weir_fail_memory(work->err);
+    for (uint32_t pair = 0; pair < p->count; pair++)
+        order[p->ranks[pair]] = pair;
+
+    weir_vector ordered = p->values;
+    ordered.keys = order;
+    p->table.rows = p->count;
+    WEIR_TRY(weir_otap_write_columns(work, columns, WEIR_OTAP_VALUE_COLUMNS, &ordered,
+                                     p->table.columns));
+    return weir_array_take(work->pool, p->key_column, order, p->count,
+                           &p->table.columns[WEIR_OTAP_ATTR_KEY], work->err);
+}
+
+/* Gives each attribute its row. Of a parent's equal keys the last counts, so any but the first go
+ * to the end of the table, where they stay in order. */
+static uint32_t *place_attributes(weir_arena *arena, const weir_otap_message *messages,
+                                  uint32_t count, const pairs *p)
+{
+    uint32_t *places = WEIR_ARENA_ARRAY(arena, uint32_t, count);
+    uint32_t *last_parents = WEIR_ARENA_ARRAY(arena, uint32_t, key_count(p));
+    if (places == NULL || last_parents == NULL) return NULL;
+    memset(last_parents, 0xff, key_count(p) * sizeof *last_parents);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t pair = p->of_attribute[i], *last_parent = &last_parents[key_of(p, pair)];
+        places[i] = *last_parent != messages[i].parent ? p->ranks[pair] : p->count;
+        *last_parent = messages[i].parent;
+    }
+    return weir_otap_rank(arena, places, count, (size_t)p->count + 1) ? places : NULL;
+}
+
+static weir_status gather_rows(weir_otap_work *work, const weir_otap_message *messages,
+                               uint32_t count, const pairs *p, weir_otap_table *out)
+{
+    void *parents;
+    uint32_t *places = place_attributes(&work->arena, messages, count, p);
+    uint32_t *rows = WEIR_ARENA_ARRAY(&work->arena, uint32_t, count);
+    out->parents = weir_array_fixed(work->pool, WEIR_ARROW_U32, count, &parents);
+    if (places == NULL || rows == NULL || out->parents == NULL) return weir_fail_memory(work->err);
+    for (uint32_t i = 0; i < count; i++) {
+        rows[places[i]] = p->ranks[p->of_attribute[i]];
+        ((uint32_t *)parents)[places[i]] = messages[i].parent;
+    }
+    out->rows = count;
+    for (size_t i = 0; i <= WEIR_OTAP_ATTR_KEY; i++)
+        WEIR_TRY(weir_array_take(work->pool, p->table.columns[i], rows, count, &out->columns[i],
+                                 work->err));
+    return WEIR_OK;
+}
+
+/* A pair is repaired once, but counts for each attribute that has it. Encoding does the counting.
+ */
+WEIR_COLD static uint64_t count_repairs(weir_pool *pool, const pairs *p, uint32_t count)
+{
+    weir_repairs repairs = {0};
+    weir_writer nowhere = {.pool = pool, .failed = true};
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t pair = p->of_attribute[i];
+        if (!weir_cbor_from_value(weir_vector_entry(&p->keys, pair), &repairs, &nowhere) ||
+            !weir_cbor_from_value(weir_vector_entry(&p->values, pair), &repairs, &nowhere))
+            break;
+    }
+    return repairs.invalid_utf8;
+}
+
+weir_status weir_otap_build_attributes(weir_otap_work *work, const weir_otap_message *messages,
+                                       uint32_t count, weir_otap_table *out)
+{
+    uint64_t repaired_before = work->repairs.invalid_utf8;
+    pairs p = {.messages = weir_interner_on(work->pool, WEIR_ARROW_BINARY)};
+    weir_status status = find_pairs(&work->arena, messages, count, &p)
+                             ? tabulate_pairs(work, &p)
+                             : weir_fail_memory(work->err);
+    if (status == WEIR_OK) status = gather_rows(work, messages, count, &p, out);
+    if (status == WEIR_OK && work->repairs.invalid_utf8 != repaired_before)
+        work->repairs.invalid_utf8 = repaired_before + count_repairs(work->pool, &p, count);
+
+    weir_otap_table_release(&p.table);
+    weir_array_unref(p.key_column);
+    weir_interner_release(&p.messages);
+    return status;
+}
