@@ -6,6 +6,7 @@ weir_require(cmocka cmocka)
 include_directories(.)
 add_compile_definitions(WEIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_custom_target(threads_tests) # The tests with "threads" in their name, which also run under TSan.
 add_library(replay STATIC fuzz/replay.c)
 add_library(helpers_base INTERFACE)
 target_link_libraries(helpers_base INTERFACE weir_base PkgConfig::cmocka)
@@ -38,6 +39,9 @@ foreach(layer IN LISTS WEIR_LAYERS)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE helpers_${layer})
     add_test(NAME ${name} COMMAND ${name})
+    if(name MATCHES threads)
+      add_dependencies(threads_tests ${name})
+    endif()
   endforeach()
 
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/${layer}/fuzz_*.c)

@@ -1,0 +1,85 @@
+# A thin layer over CMakePresets.json. On Debian each target first installs the packages it lacks.
+#   make         an optimised build/weir
+#   make demo    route logs to two destinations, break one, and watch the acks
+#   make test    everything that CI runs; its stages are lint, test-strict, test-asan, test-tsan and test-e2e
+#   make fuzz    each fuzzer for FUZZ_SECONDS; FUZZERS names some
+#   make bench   weir beside its peers; ARGS="--help" lists the options
+
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 60
+PYTEST = scripts/venv pytest --numprocesses=$(JOBS) --dist=worksteal --quiet
+CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
+C_FILES = $(shell find $(wildcard src include tests bench examples) -name '*.[ch]')
+MAKEFLAGS += --no-print-directory
+
+ifneq ($(shell command -v ccache),)
+export CMAKE_C_COMPILER_LAUNCHER ?= ccache
+endif
+
+.PHONY: all demo test lint format test-strict test-asan test-tsan test-e2e fuzz bench clean peers packages test-packages
+
+all: packages
+	@test -e build/build.ninja || cmake --preset release
+	cmake --build build
+
+demo: all
+	examples/demo/run
+
+# Two stages at a time, so that one's downloads and serial steps overlap another's work.
+test: test-packages
+	$(MAKE) --jobs=2 --output-sync=target peers lint test-strict test-asan test-tsan
+	$(MAKE) test-e2e
+
+lint: build/asan/build.ninja
+	scripts/venv python scripts/check_layers.py
+	@clang-format-19 --dry-run --Werror $(C_FILES)
+	scripts/venv ruff check --quiet
+	scripts/venv ruff format --check --quiet
+	scripts/venv mypy
+	shellcheck .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts examples $(wildcard packaging))
+	cmake --build build/asan --target build.ninja
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy-19 -p build/asan --quiet --extra-arg=-fno-caret-diagnostics
+
+format: test-packages
+	@clang-format-19 -i $(C_FILES)
+	scripts/venv ruff check --fix-only --quiet
+	scripts/venv ruff format --quiet
+
+test-strict: test-packages
+	cmake --preset release -B build/strict -DWEIR_WERROR=ON
+	cmake --build build/strict
+
+test-asan: build/asan/build.ninja
+	cmake --build build/asan
+	$(CTEST) --test-dir build/asan
+
+test-tsan: build/tsan/build.ninja
+	cmake --build build/tsan --target weir threads_tests
+	$(CTEST) --test-dir build/tsan --tests-regex threads
+
+test-e2e: build/asan/build.ninja build/tsan/build.ninja
+	cmake --build build/asan --target weir
+	WEIR=build/asan/weir $(PYTEST) --durations=10 $(ARGS)
+	cmake --build build/tsan --target weir
+	WEIR=build/tsan/weir $(PYTEST) -m threads $(ARGS)
+
+fuzz: build/fuzz/build.ninja
+	scripts/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+bench: all test-packages
+	scripts/venv python -m bench $(ARGS)
+
+clean:
+	rm -rf build
+
+peers:
+	scripts/check-peers
+
+build/%/build.ninja: | test-packages
+	cmake --preset $*
+
+packages:
+	@scripts/install-packages build
+
+test-packages:
+	@scripts/install-packages build test

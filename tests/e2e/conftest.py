@@ -1,0 +1,35 @@
+"""The `lab` fixture, and what a missing tool means for a test."""
+
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import pytest
+
+from harness.lab import Lab
+from harness.tools import MissingExtraError, MissingToolError
+
+LOG_TAIL_CHARACTERS = 6000
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full-corpus", action="store_true", help="use all of the corpus, not its first requests")
+
+
+@pytest.fixture
+def lab(tmp_path: Path) -> Iterator[Lab]:
+    with Lab(tmp_path) as lab:
+        yield lab
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo) -> Generator:
+    """Skips for a missing extra, and outside CI for a missing tool. A failure shows each process's log."""
+    report = yield
+    excusable = MissingExtraError if os.environ.get("CI") == "true" else (MissingExtraError, MissingToolError)
+    if call.excinfo is not None and call.excinfo.errisinstance(excusable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), 1, f"Skipped: {call.excinfo.value}")
+    elif report.failed and (lab := (getattr(item, "funcargs", None) or {}).get("lab")):
+        report.sections += [(f"log of {each.name}", each.log[-LOG_TAIL_CHARACTERS:]) for each in lab.processes]
+    return report

@@ -1,0 +1,30 @@
+"""What the end-to-end tests and the benchmark share. A test takes the `lab` fixture:
+
+    def test_logs_are_forwarded(lab: Lab) -> None:
+        destination, port = lab.destination(), lab.port()
+        lab.weir(config.chain(config.receiver("grpc", port), config.exporter("grpc", destination.port)))
+        requests = generate.typical("logs")
+        lab.sender(port).send_all(requests)
+        assert_same(items(requests), destination.items())
+
+lab           starts everything, on loopback ports that nobody else has, and stops it afterwards
+process       a child process and its log
+config        weir's configuration, which is also df_engine's
+collector     the Collector's configuration
+senders       OTLP clients, and a gRPC call made of raw bytes
+destinations  OTLP and OTAP servers that record, hold and refuse
+otap          OTAP messages, their tables through pyarrow, and a client stream
+otlp          the signals, replies, files of requests and OTLP JSON
+generate      seeded data
+corpus        real data, where there is some
+compare       equality item by item and field by field
+certificates  a certificate authority
+
+A protocol is one of "grpc", "http" (both OTLP) and "otap"; a signal is "logs", "traces" or "metrics".
+"""
+
+import os
+
+# gRPC reads these when it is imported. Children are started with exec, so it need not prepare for forks.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -1,0 +1,41 @@
+"""Finds the programs that tests run, and says what it means when one is missing."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir"
+
+
+class MissingToolError(Exception):
+    """Skips a test, except in CI, where it fails."""
+
+
+class MissingExtraError(Exception):
+    """Skips a test everywhere: df_engine and the corpus are optional."""
+
+
+def require(program: str) -> Path:
+    if (found := shutil.which(program)) is None:
+        raise MissingToolError(f"{program} is not installed")
+    return Path(found)
+
+
+def weir() -> Path:
+    return Path(os.environ.get("WEIR") or ROOT / "build/asan/weir").resolve()
+
+
+@functools.cache
+def go_peer(name: str) -> Path:
+    """A program of tests/peers, built on first use."""
+    require("go")
+    return Path(subprocess.check_output([ROOT / "scripts/build-peer", name], text=True).strip())
+
+
+def df_engine() -> Path:
+    if not (path := os.environ.get("WEIR_DF_ENGINE")):
+        raise MissingExtraError("WEIR_DF_ENGINE does not give the path of df_engine")
+    return Path(path).resolve()
