@@ -147,7 +147,7 @@ static weir_status write_column(weir_otap_work *work, const weir_otap_column_sch
     switch (column->type) {
     case WEIR_OTAP_UTF8:
         WEIR_TRY(write_bytes(work, column, values, false, out));
-        if (*out == NULL || is_valid_text(*out)) return WEIR_OK;
+        if (*out == NULL || !work->repairs_text || is_valid_text(*out)) return WEIR_OK;
         weir_array_unref(*out);
         return write_bytes(work, column, values, true, out);
     case WEIR_OTAP_BINARY: return write_bytes(work, column, values, false, out);

@@ -7,13 +7,14 @@
 typedef struct weir_otap_work {
     weir_pool *pool;
     weir_arena arena; /* For what is needed only until the end. */
+    bool repairs_text; /* Nested values are repaired in any case. */
     weir_repairs repairs;
     weir_error *err;
 } weir_otap_work;
 
 /* Makes the arrays of `count` adjacent columns, none a list, from the same values. Each column gets
  * the values of its own type and is null elsewhere, so the seven columns of an AnyValue share out
- * any value between them. Invalid UTF-8 is repaired and an id of the wrong length is cleared.
+ * any value between them. An id of the wrong length is cleared.
  *
  * Each of `out` must be NULL, and stays so for a column that would be all null or zero. The caller
  * releases them, after a failure too. */

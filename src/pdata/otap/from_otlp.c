@@ -388,7 +388,7 @@ weir_status weir_otap_from_otlp(weir_batch *batch, weir_repairs *repairs, weir_b
         return weir_fail(err, WEIR_TOO_LARGE, "a batch has %u records, and OTAP can number %d",
                          batch->records, WEIR_OTAP_MAX_ROOT_ROWS);
 
-    converter c = {.work = {.pool = batch->pool, .arena = weir_arena_on(batch->pool), .err = err},
+    converter c = {.work = {.pool = batch->pool, .arena = weir_arena_on(batch->pool), .repairs_text = true, .err = err},
                    .batch = weir_otap_batch_create(batch->pool, batch->signal)};
     if (c.batch == NULL) return weir_fail_memory(err);
     weir_status status = build_tables(&c, weir_slice_str(weir_otlp_batch_bytes(batch)));
