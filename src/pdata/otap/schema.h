@@ -181,7 +181,7 @@ extern const weir_otap_table_schema weir_otap_schemas[WEIR_OTAP_TABLE_COUNT];
 
 static inline weir_otap_table_id weir_otap_root(weir_signal signal)
 {
-    return (weir_otap_table_id)(WEIR_OTAP_LOGS + signal);
+    return (weir_otap_table_id)(WEIR_OTAP_LOGS + (int)signal);
 }
 
 static inline bool weir_otap_signal_has(weir_signal signal, weir_otap_table_id table)
