@@ -126,3 +126,5 @@ const char *weir_node_kind_name(weir_node_kind kind);
 /* Turns "receiver:otlp" or a full URN into the form of weir_node_config.urn. */
 WEIR_NODISCARD weir_status weir_urn_parse(const char *text, weir_arena *arena, const char **urn,
                                           weir_node_kind *kind, weir_error *err);
+/* "receiver:otlp" for "urn:otel:receiver:otlp". A URN of another namespace has no short form. */
+const char *weir_urn_short(const char *urn);

@@ -264,8 +264,7 @@ static weir_status fail_unknown_key(const weir_option_keys *keys, const weir_yam
                         names[0] != '\0' ? "the keys here are: " : "this block takes none", names);
 }
 
-/* The index of the option that `name` selects, or `keys->count`. */
-static size_t find_key(const weir_option_keys *keys, const char *name)
+size_t weir_option_find_key(const weir_option_keys *keys, const char *name)
 {
     for (size_t i = 0; i < keys->count; i++) {
         const weir_option *option = keys->items[i].option;
@@ -280,7 +279,7 @@ static weir_status match_keys(const weir_option_keys *keys, const weir_yaml *blo
                               const weir_yaml **written, weir_error *err)
 {
     for (const weir_yaml *item = block->first; item != NULL; item = item->next) {
-        size_t i = find_key(keys, item->key);
+        size_t i = weir_option_find_key(keys, item->key);
         if (i == keys->count) return fail_unknown_key(keys, item, err);
         const weir_option *option = keys->items[i].option;
         if (item->kind == WEIR_YAML_NULL && option->kind != WEIR_OPTION_BLOCK) {
@@ -317,7 +316,7 @@ weir_status weir_options_parse(weir_option_reader *reader, const weir_option *ta
         WEIR_TRY(apply_default(reader, option, (char *)out + keys.items[i].base, err));
     }
     for (const weir_yaml *item = block->first; item != NULL; item = item->next) {
-        size_t i = find_key(&keys, item->key);
+        size_t i = weir_option_find_key(&keys, item->key);
         if (written[i] != item) continue;
         const weir_option *option = keys.items[i].option;
         char *owner = (char *)out + keys.items[i].base;

@@ -14,6 +14,8 @@ typedef struct weir_option_keys {
 } weir_option_keys;
 
 void weir_option_keys_of(const weir_option *table, weir_option_keys *keys);
+/* The index of the first option with this name or alias, or `keys->count`. */
+size_t weir_option_find_key(const weir_option_keys *keys, const char *name);
 
 static inline bool weir_option_has_effect(const weir_option *option)
 {

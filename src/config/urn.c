@@ -41,3 +41,9 @@ weir_status weir_urn_parse(const char *text, weir_arena *arena, const char **urn
                      "extension, not \"%.*s\"",
                      text, WEIR_STR_ARGS(kind_name));
 }
+
+const char *weir_urn_short(const char *urn)
+{
+    weir_str prefix = WEIR_STR("urn:otel:");
+    return weir_str_starts_with(weir_str_of(urn), prefix) ? urn + prefix.len : urn;
+}
