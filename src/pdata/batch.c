@@ -1,0 +1,99 @@
+/* Hands each operation to the batch's form, once the cases that need no work are out of the way. */
+#include "pdata/batch_ops.h"
+#include "pdata/otlp/otlp_batch.h"
+
+void weir_batch_unref(weir_batch *batch)
+{
+    if (batch != NULL && --batch->refs == 0) batch->ops->destroy(batch);
+}
+
+static weir_status unchanged(weir_batch *batch, weir_batch **out)
+{
+    *out = weir_batch_ref(batch);
+    return WEIR_OK;
+}
+
+weir_status weir_batch_convert(weir_batch *batch, weir_form form, weir_repairs *repairs,
+                               weir_batch **out, weir_error *err)
+{
+    if (batch->form == form) return unchanged(batch, out);
+    *out = NULL;
+    weir_repairs uncounted = {0};
+    return batch->ops->convert(batch, repairs != NULL ? repairs : &uncounted, out, err);
+}
+
+weir_status weir_batch_to_otlp(weir_batch *batch, weir_slice *out, weir_error *err)
+{
+    *out = (weir_slice){0};
+    weir_batch *converted;
+    WEIR_TRY(weir_batch_convert(batch, WEIR_FORM_OTLP, NULL, &converted, err));
+    *out = weir_slice_ref(weir_otlp_batch_bytes(converted));
+    weir_batch_unref(converted);
+    return WEIR_OK;
+}
+
+weir_status weir_batch_rows(weir_batch *batch, weir_level level, weir_arena *arena, weir_rows *out,
+                            weir_error *err)
+{
+    return batch->ops->rows(batch, level, arena, out, err);
+}
+
+weir_status weir_batch_project(weir_batch *batch, const weir_path *paths, size_t count,
+                               weir_arena *arena, weir_vector *out, weir_error *err)
+{
+    return count == 0 ? WEIR_OK : batch->ops->project(batch, paths, count, arena, out, err);
+}
+
+weir_status weir_batch_attributes(weir_batch *batch, weir_level level, weir_arena *arena,
+                                  weir_attributes *out, weir_error *err)
+{
+    return batch->ops->attributes(batch, level, arena, out, err);
+}
+
+weir_status weir_batch_take(weir_batch *batch, weir_level level, const uint8_t *mask,
+                            weir_batch **out, weir_error *err)
+{
+    WEIR_ASSERT(level == WEIR_LEVEL_RECORD || level == WEIR_LEVEL_POINT);
+    uint32_t points = batch->signal == WEIR_METRICS ? batch->items : 0;
+    uint32_t rows = level == WEIR_LEVEL_RECORD ? batch->records : points;
+    if (rows == 0 || memchr(mask, 0, rows) == NULL) return unchanged(batch, out);
+    *out = NULL;
+    return batch->ops->take(batch, level, mask, out, err);
+}
+
+static weir_status concat_as(weir_form form, weir_batch *const *batches, size_t count,
+                             weir_batch **out, weir_error *err)
+{
+    weir_batch **converted = weir_alloc_zeroed(batches[0]->pool, count, sizeof *converted);
+    if (converted == NULL) return weir_fail_memory(err);
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; i < count && status == WEIR_OK; i++)
+        status = weir_batch_convert(batches[i], form, NULL, &converted[i], err);
+    if (status == WEIR_OK) status = converted[0]->ops->concat(converted, count, out, err);
+    for (size_t i = 0; i < count; i++)
+        weir_batch_unref(converted[i]);
+    weir_free(converted);
+    return status;
+}
+
+weir_status weir_batch_concat(weir_batch *const *batches, size_t count, weir_batch **out,
+                              weir_error *err)
+{
+    WEIR_ASSERT(count > 0);
+    if (count == 1) return unchanged(batches[0], out);
+    for (size_t i = 1; i < count; i++)
+        WEIR_ASSERT(batches[i]->signal == batches[0]->signal);
+
+    *out = NULL;
+    weir_status status = concat_as(batches[0]->form, batches, count, out, err);
+    if (status != WEIR_TOO_LARGE || batches[0]->form == WEIR_FORM_OTLP) return status;
+    return concat_as(WEIR_FORM_OTLP, batches, count, out, err);
+}
+
+weir_status weir_batch_edit(weir_batch *batch, const weir_edit *edits, size_t count,
+                            weir_batch **out, weir_error *err)
+{
+    if (count == 0) return unchanged(batch, out);
+    *out = NULL;
+    return batch->ops->edit(batch, edits, count, out, err);
+}

@@ -1,0 +1,182 @@
+/* Every byte that weir forwards passes through here, so the loop is built for the usual case.
+ * Most fields of a request are within attributes, and nearly every attribute has one shape: a short
+ * key, then one scalar. That shape is recognised from a few bytes, without a walk. Whatever does
+ * not match it takes the general path, which alone decides what is a fault. */
+#include "pdata/otlp/check.h"
+
+typedef struct checker {
+    weir_otlp_summary summary;
+    uint32_t depth, max_depth;
+    weir_error *err;
+    weir_otlp_trail trail;
+} checker;
+
+/* The two shortcuts may look at a few bytes past the message, but never accept it because of them.
+ */
+
+static WEIR_ALWAYS_INLINE bool is_simple_value(const uint8_t *at, size_t length)
+{
+    if (WEIR_LIKELY(at[0] == WEIR_PB_TAG(WEIR_ANY_STRING, WEIR_PB_BYTES))) {
+        if (WEIR_LIKELY(at[1] < 0x80)) return length == 2u + at[1];
+        return at[2] < 0x80 && length == 3u + (at[1] & 0x7f) + (at[2] << 7);
+    }
+    if (at[0] == WEIR_PB_TAG(WEIR_ANY_DOUBLE, WEIR_PB_FIXED64)) return length == 1 + sizeof(double);
+    if (at[0] != WEIR_PB_TAG(WEIR_ANY_INT, WEIR_PB_VARINT) &&
+        at[0] != WEIR_PB_TAG(WEIR_ANY_BOOL, WEIR_PB_VARINT))
+        return false;
+    uint64_t last_bytes = ~weir_load_u64(at + 1) & UINT64_C(0x8080808080808080);
+    return last_bytes != 0 && length == 2 + (size_t)__builtin_ctzll(last_bytes) / 8;
+}
+
+static WEIR_ALWAYS_INLINE bool is_simple_attribute(const uint8_t *at, size_t length)
+{
+    size_t key_end = 2u + at[1];
+    if (at[0] != WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES) || at[1] >= 0x80 ||
+        key_end + 2 > length)
+        return false;
+    at += key_end;
+    length -= key_end + 2;
+    return at[0] == WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES) && at[1] < 0x80 &&
+           at[1] == length && is_simple_value(at + 2, length);
+}
+
+static WEIR_COLD bool fail(checker *c, const char *cause)
+{
+    weir_fail(c->err, WEIR_INVALID, "%s", cause);
+    return false;
+}
+
+/* Adds to the trail the field that starts at `start`, within a message that starts at `first`. */
+static WEIR_COLD bool fail_within(checker *c, const weir_otlp_field *field, const char *first,
+                                  const char *start)
+{
+    if (field->kind == WEIR_OTLP_UNKNOWN) return false;
+    size_t index = 0;
+    weir_pb_reader before = {first, start};
+    for (weir_pb_field earlier; weir_pb_next(&before, &earlier);)
+        index += earlier.tag == field->tag;
+    weir_otlp_trail_add(&c->trail, field,
+                        field->label == WEIR_OTLP_REPEATED ? index : WEIR_OTLP_NO_INDEX);
+    return false;
+}
+
+static bool check_packed(checker *c, weir_otlp_kind kind, weir_str numbers)
+{
+    if (WEIR_OTLP_WIRE_TYPE(kind) == WEIR_PB_FIXED64) numbers.len %= sizeof(uint64_t);
+    for (uint64_t bits; weir_otlp_next_packed(kind, &numbers, &bits);)
+        continue;
+    return numbers.len == 0 || fail(c, "the last number of a packed list is cut short");
+}
+
+static bool check_message(checker *c, const weir_otlp_message *message, weir_str bytes);
+
+static WEIR_ALWAYS_INLINE bool check_content(checker *c, const weir_otlp_field *field,
+                                             weir_str bytes)
+{
+    const weir_otlp_message *message = field->message;
+    const uint8_t *at = (const uint8_t *)bytes.ptr;
+    if (message == &weir_otlp_key_value && WEIR_LIKELY(is_simple_attribute(at, bytes.len)))
+        return true;
+    if (message == NULL)
+        return field->label != WEIR_OTLP_PACKED || check_packed(c, field->kind, bytes);
+    if (message == &weir_otlp_any_value && is_simple_value(at, bytes.len)) return true;
+    return check_message(c, message, bytes);
+}
+
+/* For a field whose first byte is not the tag of a known one. Moves the reader past it, and sets
+ * `*known` to what it is, on failure too. */
+static WEIR_NOINLINE bool check_unusual(checker *c, const weir_otlp_message *message,
+                                        weir_pb_reader *reader, const weir_otlp_field **known)
+{
+    uint64_t tag = 0;
+    const char *start = reader->at, *after_tag = weir_pb_read_varint(start, reader->end, &tag);
+    const weir_otlp_field *field = *known = weir_otlp_field_of(message, (uint32_t)tag);
+    weir_pb_field read;
+    if (!weir_pb_next(reader, &read)) return fail(c, reader->fault);
+    if ((size_t)(after_tag - start) != weir_pb_varint_size(tag)) c->summary.plain = false;
+
+    if (message->is_resource_group &&
+        tag == WEIR_PB_TAG(WEIR_RESOURCE_GROUP_LEGACY_SCOPES, WEIR_PB_BYTES)) {
+        c->summary.plain = false;
+        return check_content(c, &message->fields[WEIR_RESOURCE_GROUP_SCOPES], read.bytes);
+    }
+    if (field->kind == WEIR_OTLP_UNKNOWN) return true;
+    if (tag == field->tag) return (tag & 7) != WEIR_PB_BYTES || check_content(c, field, read.bytes);
+    if (field->label == WEIR_OTLP_PACKED && (tag & 7) == WEIR_OTLP_WIRE_TYPE(field->kind)) {
+        c->summary.plain = false;
+        return true;
+    }
+    weir_fail(c->err, WEIR_INVALID, "wire type %u where %u was expected", read.tag & 7,
+              field->tag & 7u);
+    return false;
+}
+
+static WEIR_ALWAYS_INLINE bool check_fields(checker *c, const weir_otlp_message *message,
+                                            weir_str bytes)
+{
+    const char *at = bytes.ptr, *end = at + bytes.len;
+    uint32_t seen = 0, seen_twice = 0;
+    while (at < end) {
+        const char *start = at;
+        uint8_t tag = (uint8_t)*at;
+        const weir_otlp_field *field = &message->fields[tag >> 3 & 0xf];
+        uint64_t value;
+        const char *next;
+        if (WEIR_UNLIKELY(tag != field->tag || tag == 0)) {
+            next = NULL;
+        } else if ((tag & 7) == WEIR_PB_BYTES) {
+            next = weir_pb_read_varint(at + 1, end, &value);
+            if (WEIR_UNLIKELY(next == NULL || value > (size_t)(end - next))) {
+                next = NULL;
+            } else {
+                if (!check_content(c, field, (weir_str){next, value}))
+                    return fail_within(c, field, bytes.ptr, start);
+                next += value;
+            }
+        } else if ((tag & 7) == WEIR_PB_VARINT) {
+            next = weir_pb_read_varint(at + 1, end, &value);
+        } else {
+            next =
+                at + ((tag & 7) == WEIR_PB_FIXED64 ? 1 + sizeof(uint64_t) : 1 + sizeof(uint32_t));
+            if (WEIR_UNLIKELY(next > end)) next = NULL;
+        }
+        if (WEIR_UNLIKELY(next == NULL)) {
+            weir_pb_reader reader = {start, end};
+            const weir_otlp_field *known;
+            if (!check_unusual(c, message, &reader, &known))
+                return fail_within(c, known, bytes.ptr, start);
+            field = known;
+            next = reader.at;
+        }
+        at = next;
+        seen_twice |= seen & field->once;
+        seen |= field->once;
+    }
+    if (WEIR_UNLIKELY(seen_twice != 0)) c->summary.plain = false;
+    return true;
+}
+
+static bool check_message(checker *c, const weir_otlp_message *message, weir_str bytes)
+{
+    c->summary.records += message->is_record;
+    c->summary.items += message->is_item;
+    c->depth += message->is_container;
+    if (WEIR_UNLIKELY(c->depth > c->max_depth)) {
+        weir_fail(c->err, WEIR_INVALID, "a value is nested more than %u levels deep", c->max_depth);
+        return false;
+    }
+    bool valid = check_fields(c, message, bytes);
+    c->depth -= message->is_container;
+    return valid;
+}
+
+weir_status weir_otlp_check(weir_signal signal, weir_str request, uint32_t max_depth,
+                            weir_otlp_summary *out, weir_error *err)
+{
+    checker c = {
+        .summary.plain = true, .max_depth = WEIR_MIN(max_depth, WEIR_OTLP_MAX_DEPTH), .err = err};
+    if (!check_message(&c, weir_otlp_request(signal), request))
+        return weir_otlp_fail_at(&c.trail, signal, err);
+    *out = c.summary;
+    return WEIR_OK;
+}

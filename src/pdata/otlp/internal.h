@@ -1,0 +1,136 @@
+/* What the files of the OTLP form share: its structure, its index and its operations.
+ *
+ * The index says where each row lies in the bytes. A tier of it is built when first needed, and
+ * kept, so a batch that is only forwarded never has one. */
+#pragma once
+
+#include "pdata/otlp/otlp_batch.h"
+#include "pdata/otlp/schema.h"
+
+/* The tiers are the levels, and one more between a metric and its points: the Gauge, Sum or the
+ * like. That has a row for every metric, which is empty and has no tag if it has no data. */
+enum { WEIR_OTLP_TIER_DATA = WEIR_LEVEL_COUNT, WEIR_OTLP_TIER_COUNT };
+
+/* Offsets in the request of a row's tag, its content and its end. */
+typedef struct weir_otlp_row {
+    uint32_t start, content, end;
+} weir_otlp_row;
+
+/* Rows are in the order of their bytes, and so of their parents. */
+typedef struct weir_otlp_tier {
+    bool built;
+    uint32_t count;
+    weir_otlp_row *rows;
+    uint32_t *parents;
+    const weir_otlp_message *message; /* Of every row; for data and points, that of a gauge. */
+} weir_otlp_tier;
+
+typedef struct weir_otlp_batch {
+    weir_batch base;
+    weir_slice bytes;
+    weir_otlp_tier tiers[WEIR_OTLP_TIER_COUNT];
+} weir_otlp_batch;
+
+static inline weir_otlp_batch *weir_otlp_batch_of(weir_batch *batch)
+{
+    return WEIR_CONTAINER_OF(batch, weir_otlp_batch, base);
+}
+
+/* As weir_otlp_batch_finish, for a caller that already knows the counts. */
+WEIR_NODISCARD weir_status weir_otlp_batch_finish_counted(weir_writer *request, weir_signal signal,
+                                                          uint32_t records, uint32_t items,
+                                                          weir_batch **out, weir_error *err);
+
+/* ---- index.c ---- */
+
+/* Builds a tier and those above it. One that the signal does not have is empty. */
+WEIR_NODISCARD weir_status weir_otlp_index(weir_otlp_batch *batch, unsigned tier, weir_error *err);
+/* Of any tier but that of resources. */
+unsigned weir_otlp_parent_tier(unsigned tier);
+void weir_otlp_count(weir_signal signal, weir_str request, uint32_t *records, uint32_t *items);
+
+static inline weir_str weir_otlp_row_bytes(const weir_otlp_batch *batch, unsigned tier,
+                                           uint32_t row)
+{
+    weir_otlp_row at = batch->tiers[tier].rows[row];
+    return (weir_str){batch->bytes.ptr + at.content, at.end - at.content};
+}
+
+static inline const weir_otlp_message *weir_otlp_row_message(const weir_otlp_batch *batch,
+                                                             unsigned tier, uint32_t row)
+{
+    if (tier != WEIR_LEVEL_POINT) return batch->tiers[tier].message;
+    weir_otlp_row data = batch->tiers[WEIR_OTLP_TIER_DATA].rows[batch->tiers[tier].parents[row]];
+    const weir_otlp_field *type = weir_otlp_field_of(batch->tiers[WEIR_LEVEL_RECORD].message,
+                                                     (uint8_t)batch->bytes.ptr[data.start]);
+    return type->message->fields[WEIR_DATA_POINTS].message;
+}
+
+/* Reads the field at `at` of plain bytes, and returns the byte after it. It checks nothing, which
+ * is what makes it quicker than weir_pb_next. */
+static WEIR_ALWAYS_INLINE const char *weir_otlp_read(const char *at, weir_pb_field *field)
+{
+    uint64_t tag = 0, length = 0;
+    at = weir_pb_read_varint(at, at + WEIR_PB_MAX_VARINT, &tag);
+    *field = (weir_pb_field){.tag = (uint32_t)tag};
+    if ((tag & 7) == WEIR_PB_BYTES) {
+        at = weir_pb_read_varint(at, at + WEIR_PB_MAX_VARINT, &length);
+        field->bytes = (weir_str){at, length};
+        return at + length;
+    }
+    if ((tag & 7) == WEIR_PB_VARINT)
+        return weir_pb_read_varint(at, at + WEIR_PB_MAX_VARINT, &field->value);
+    if ((tag & 7) == WEIR_PB_FIXED64) {
+        field->value = weir_load_u64(at);
+        return at + sizeof(uint64_t);
+    }
+    field->value = weir_load_u32(at);
+    return at + sizeof(uint32_t);
+}
+
+/* The key of a plain KeyValue. */
+static WEIR_ALWAYS_INLINE weir_str weir_otlp_key(weir_str key_value)
+{
+    for (const char *at = key_value.ptr, *end = at + key_value.len; at < end;) {
+        weir_pb_field field;
+        at = weir_otlp_read(at, &field);
+        if (WEIR_LIKELY(field.tag == WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES)))
+            return field.bytes;
+    }
+    return WEIR_STR("");
+}
+
+/* ---- splice.c ---- */
+
+/* A length-delimited field being written, whose length is likely to need as many bytes as
+ * `expected` does. If it does, ending the field moves nothing. */
+typedef struct weir_otlp_mark {
+    size_t content;
+    size_t length_bytes;
+} weir_otlp_mark;
+
+weir_otlp_mark weir_otlp_begin(weir_writer *writer, uint32_t tag, size_t expected);
+void weir_otlp_end(weir_writer *writer, weir_otlp_mark mark);
+
+/* Appends the new content of a row. */
+typedef void weir_otlp_rewriter(void *context, uint32_t row, weir_writer *writer);
+
+/* Copies a batch, with the chosen rows of an indexed level rewritten in order. A mask of NULL
+ * chooses all. */
+WEIR_NODISCARD weir_status weir_otlp_rewrite(weir_otlp_batch *batch, weir_level level,
+                                             const uint8_t *mask, weir_otlp_rewriter *rewriter,
+                                             void *context, weir_batch **out, weir_error *err);
+
+/* ---- The operations of pdata/batch_ops.h ---- */
+
+weir_status weir_otlp_project(weir_batch *batch, const weir_path *paths, size_t count,
+                              weir_arena *arena, weir_vector *out, weir_error *err);
+weir_status weir_otlp_attributes(weir_batch *batch, weir_level level, weir_arena *arena,
+                                 weir_attributes *out, weir_error *err);
+weir_status weir_otlp_take(weir_batch *batch, weir_level level, const uint8_t *mask,
+                           weir_batch **out, weir_error *err);
+weir_status weir_otlp_edit(weir_batch *batch, const weir_edit *edits, size_t count,
+                           weir_batch **out, weir_error *err);
+/* For an edit of the kind WEIR_EDIT_SCALE, whose level is indexed. */
+weir_status weir_otlp_scale(weir_otlp_batch *batch, const weir_edit *edit, weir_batch **out,
+                            weir_error *err);
