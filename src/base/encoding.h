@@ -14,7 +14,8 @@ static inline int weir_hex_digit(char c)
 
 /* Stores 2 * bytes.len lower-case digits. */
 void weir_hex_encode(weir_str bytes, char *out);
-/* Stores text.len / 2 bytes. False unless `text` is an even number of hex digits. */
+/* Stores text.len / 2 bytes; `out` may be text.ptr. False unless `text` is an even number of hex
+ * digits. */
 WEIR_NODISCARD bool weir_hex_decode(weir_str text, char *out);
 
 static inline size_t weir_base64_size(size_t bytes)
