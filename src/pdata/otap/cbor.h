@@ -5,7 +5,7 @@
 #include "pdata/batch.h"
 
 enum {
-    WEIR_CBOR_MAX_DEPTH = 256,     /* Of maps and arrays, whatever limit the caller gives. */
+    WEIR_CBOR_MAX_DEPTH = 1024,    /* Of maps and arrays, whatever limit the caller gives. */
     WEIR_CBOR_PORTABLE_DEPTH = 32, /* Past this the Collector drops the batch, yet answers OK. */
 };
 

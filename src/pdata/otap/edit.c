@@ -157,6 +157,15 @@ static bool find_attributes(weir_arena *arena, const weir_otap_table *table, wei
     return true;
 }
 
+static bool list_chosen(weir_arena *arena, uint32_t rows, const uint8_t *mask, row_list *out)
+{
+    *out = (row_list){WEIR_ARENA_ARRAY(arena, uint32_t, rows), 0};
+    if (out->rows == NULL) return false;
+    for (uint32_t row = 0; row < rows; row++)
+        if (is_chosen(mask, row)) out->rows[out->count++] = row;
+    return true;
+}
+
 /* Lists the rows that are not in `dropped`, and leaves room for `extra` more. */
 static bool list_others(weir_arena *arena, uint32_t rows, row_list dropped, uint32_t extra,
                         row_list *out)
@@ -196,10 +205,9 @@ static weir_status remove_attribute(const change *ch, weir_otap_table *table, we
 
 static weir_status remove_each(const change *ch, weir_otap_table *table)
 {
-    row_list chosen = {WEIR_ARENA_ARRAY(&ch->work->arena, uint32_t, table->rows), 0};
-    if (chosen.rows == NULL) return weir_fail_memory(ch->work->err);
-    for (uint32_t row = 0; row < table->rows; row++)
-        if (is_chosen(ch->mask, row)) chosen.rows[chosen.count++] = row;
+    row_list chosen;
+    if (!list_chosen(&ch->work->arena, table->rows, ch->mask, &chosen))
+        return weir_fail_memory(ch->work->err);
     return drop_rows(ch->work, table, chosen);
 }
 
@@ -282,20 +290,37 @@ static weir_status rename_rows(weir_otap_work *work, weir_otap_table *table, row
     return set_columns(&ch, attribute_schema, table, WEIR_OTAP_ATTR_KEY, 1);
 }
 
+/* Lists what a rename replaces: in each parent that has a source, the attributes that already have
+ * the new key and every source but the last. */
+static bool find_replaced(weir_arena *arena, const weir_otap_table *table, uint32_t parent_count,
+                          row_list sources, weir_str to, row_list *out)
+{
+    const uint32_t *parents = weir_otap_parents(table);
+    uint8_t *has_source = weir_arena_zeroed(arena, parent_count, 1);
+    uint8_t *replaced = weir_arena_zeroed(arena, table->rows, 1);
+    if (has_source == NULL || replaced == NULL) return false;
+    bool any = false;
+    for (uint32_t i = sources.count; i-- > 0;) {
+        uint32_t row = sources.rows[i];
+        any |= replaced[row] = has_source[parents[row]];
+        has_source[parents[row]] = 1;
+    }
+    if (!find_attributes(arena, table, to, has_source, out)) return false;
+    if (!any) return true;
+    for (uint32_t i = 0; i < out->count; i++)
+        replaced[out->rows[i]] = 1;
+    return list_chosen(arena, table->rows, replaced, out);
+}
+
 static weir_status rename_attribute(const change *ch, uint32_t parent_count, weir_otap_table *table,
                                     weir_str from, weir_str to)
 {
     weir_otap_work *work = ch->work;
-    row_list sources, targets;
-    uint8_t *has_source = weir_arena_zeroed(&work->arena, parent_count, 1);
-    if (has_source == NULL || !find_attributes(&work->arena, table, from, ch->mask, &sources))
+    row_list sources, replaced;
+    if (!find_attributes(&work->arena, table, from, ch->mask, &sources))
         return weir_fail_memory(work->err);
     if (sources.count == 0 || weir_str_equal(from, to)) return WEIR_OK;
-
-    const uint32_t *parents = weir_otap_parents(table);
-    for (uint32_t i = 0; i < sources.count; i++)
-        has_source[parents[sources.rows[i]]] = 1;
-    if (!find_attributes(&work->arena, table, to, has_source, &targets))
+    if (!find_replaced(&work->arena, table, parent_count, sources, to, &replaced))
         return weir_fail_memory(work->err);
 
     weir_array **keys = &table->columns[WEIR_OTAP_ATTR_KEY];
@@ -304,7 +329,7 @@ static weir_status rename_attribute(const change *ch, uint32_t parent_count, wei
         WEIR_TRY(rename_entries(work, keys, from, to));
     else
         WEIR_TRY(rename_rows(work, table, sources, to));
-    return drop_rows(work, table, targets);
+    return drop_rows(work, table, replaced);
 }
 
 /* ---- Scaling ---- */
