@@ -7,6 +7,7 @@ enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };
 /* Name and summary. `weir_NAME_command` is defined in NAME.c. */
 // clang-format off
 #define WEIR_COMMANDS(X) \
+    X(components, "List the node types, or print the keys of one.") \
     /* end */
 // clang-format on
 

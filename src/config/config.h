@@ -88,7 +88,7 @@ typedef struct weir_pipeline_config {
 typedef struct weir_memory_limiter {
     bool present;
     bool observe_only;
-    size_t soft_limit_bytes; /* Both are 0 if they are left to the cgroup. */
+    size_t soft_limit_bytes; /* Each is 0 if it was not written. */
     size_t hard_limit_bytes;
     size_t retry_after_seconds;
     bool fail_readiness_on_hard;

@@ -77,7 +77,7 @@ static const char *default_of(const weir_option *option)
     return shown ? option->default_text : NULL;
 }
 
-static void write_wrapped(weir_writer *out, const char *text)
+void weir_describe_paragraph(const char *text, weir_writer *out)
 {
     size_t column = 0;
     for (weir_str rest = weir_str_of(text); rest.len > 0;) {
@@ -101,7 +101,7 @@ static void print_text(weir_writer *out, const char *path, const weir_option *op
     if (default_of(option) != NULL) weir_write_format(out, "; default %s", option->default_text);
     if (option->alias != NULL) weir_write_format(out, "; also called %s", option->alias);
     weir_write_text(out, ")\n");
-    write_wrapped(out, option->help);
+    weir_describe_paragraph(option->help, out);
 }
 
 /* A bar would end the cell, and outside backticks an angle bracket would start HTML. */

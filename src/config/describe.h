@@ -6,6 +6,8 @@
 /* One entry for each key, with nested keys under their dotted paths. `table` may be NULL. */
 void weir_describe_text(const weir_option *table, weir_writer *out);
 void weir_describe_markdown(const weir_option *table, weir_writer *out);
+/* Help text, indented and wrapped for a terminal. */
+void weir_describe_paragraph(const char *text, weir_writer *out);
 
 /* A type of node or extension, as far as a schema needs to know it. */
 typedef struct weir_described_type {

@@ -5,9 +5,7 @@
 static weir_status check_memory_limiter(const void *member, weir_error *err)
 {
     const weir_memory_limiter *limiter = &((const weir_policies_block *)member)->memory_limiter;
-    if ((limiter->soft_limit_bytes == 0) != (limiter->hard_limit_bytes == 0))
-        return weir_fail(err, WEIR_INVALID, "give both soft_limit and hard_limit, or neither");
-    if (limiter->soft_limit_bytes > limiter->hard_limit_bytes)
+    if (limiter->hard_limit_bytes > 0 && limiter->soft_limit_bytes > limiter->hard_limit_bytes)
         return weir_fail(err, WEIR_INVALID, "soft_limit is above hard_limit");
     return WEIR_OK;
 }
