@@ -26,6 +26,15 @@ weir_array *weir_array_fixed(weir_pool *pool, weir_arrow_type type, uint32_t len
     return NULL;
 }
 
+void weir_array_share_arrived(weir_array *array, const weir_array *from)
+{
+    for (size_t i = 0; i < WEIR_BUFFER_COUNT; i++) {
+        array->arrived[i] = from->arrived[i];
+        weir_buf_ref(array->arrived[i].raw.buf);
+        weir_buf_ref(array->arrived[i].frame.buf);
+    }
+}
+
 weir_array *weir_array_clone(weir_pool *pool, const weir_array *array)
 {
     weir_array *clone = weir_alloc(pool, sizeof *clone);
@@ -37,10 +46,7 @@ weir_array *weir_array_clone(weir_pool *pool, const weir_array *array)
     weir_buf_ref(clone->bytes.buf);
     weir_array_ref(clone->dictionary);
     weir_array_ref(clone->items);
-    for (size_t i = 0; i < WEIR_BUFFER_COUNT; i++) {
-        weir_buf_ref(clone->arrived[i].raw.buf);
-        weir_buf_ref(clone->arrived[i].frame.buf);
-    }
+    weir_array_share_arrived(clone, array);
     return clone;
 }
 

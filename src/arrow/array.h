@@ -105,6 +105,8 @@ WEIR_NODISCARD weir_array *weir_array_clone(weir_pool *pool, const weir_array *a
 /* Makes `*slice`, which it first releases, a new buffer of `size` bytes, and returns those to be
  * filled. */
 WEIR_NODISCARD void *weir_array_buffer(weir_pool *pool, size_t size, weir_slice *slice);
+/* Gives an unshared array, which has none, the compressed forms that `from` arrived in. */
+void weir_array_share_arrived(weir_array *array, const weir_array *from);
 /* Takes `*bitmap` as the validity of an unshared array, and counts the nulls. */
 void weir_array_set_validity(weir_array *array, weir_slice *bitmap);
 

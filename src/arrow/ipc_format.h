@@ -1,0 +1,57 @@
+/* The numbers in Arrow's Message.fbs and Schema.fbs, which the IPC reader and writer share. */
+#pragma once
+
+#include <stdint.h>
+
+#define IPC_CONTINUATION UINT32_MAX
+#define IPC_STORED_RAW UINT64_MAX /* As the size that precedes a buffer of a compressed body. */
+
+enum { IPC_V4 = 3, IPC_V5 = 4 };
+enum { IPC_ALIGNMENT = 8, IPC_PAIR_BYTES = 16 /* A FieldNode or a Buffer. */ };
+enum { IPC_HEADER_SCHEMA = 1, IPC_HEADER_DICTIONARY, IPC_HEADER_RECORD };
+enum { IPC_CODEC_LZ4, IPC_CODEC_ZSTD };
+enum { IPC_MILLISECOND = 1, IPC_NANOSECOND = 3, IPC_DOUBLE_PRECISION = 2 };
+
+/* The fields of each table. */
+enum { IPC_MESSAGE_VERSION, IPC_MESSAGE_HEADER_TYPE, IPC_MESSAGE_HEADER, IPC_MESSAGE_BODY_LENGTH };
+enum { IPC_SCHEMA_ENDIANNESS, IPC_SCHEMA_FIELDS };
+enum { IPC_ENCODING_ID, IPC_ENCODING_INDEX_TYPE };
+enum { IPC_INT_BITS, IPC_INT_IS_SIGNED };
+enum { IPC_PAIR_KEY, IPC_PAIR_VALUE };
+enum { IPC_RECORD_LENGTH, IPC_RECORD_NODES, IPC_RECORD_BUFFERS, IPC_RECORD_COMPRESSION };
+enum { IPC_COMPRESSION_CODEC, IPC_COMPRESSION_METHOD };
+enum { IPC_DICTIONARY_ID, IPC_DICTIONARY_DATA, IPC_DICTIONARY_IS_DELTA };
+enum { IPC_TYPE_PARAMETER, IPC_TYPE_TIME_ZONE }; /* The first is a precision, width or unit. */
+enum {
+    IPC_FIELD_NAME,
+    IPC_FIELD_NULLABLE,
+    IPC_FIELD_TYPE_TAG,
+    IPC_FIELD_TYPE,
+    IPC_FIELD_DICTIONARY,
+    IPC_FIELD_CHILDREN,
+    IPC_FIELD_METADATA,
+};
+
+enum {
+    IPC_NULL = 1,
+    IPC_INT,
+    IPC_FLOAT,
+    IPC_BINARY,
+    IPC_UTF8,
+    IPC_BOOL,
+    IPC_DECIMAL,
+    IPC_DATE,
+    IPC_TIME,
+    IPC_TIMESTAMP,
+    IPC_INTERVAL,
+    IPC_LIST,
+    IPC_STRUCT,
+    IPC_UNION,
+    IPC_FIXED_BINARY,
+    IPC_FIXED_LIST,
+    IPC_MAP,
+    IPC_DURATION,
+    IPC_LARGE_BINARY,
+    IPC_LARGE_UTF8,
+    IPC_LARGE_LIST,
+};
