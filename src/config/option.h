@@ -94,7 +94,7 @@ typedef struct weir_option {
  * SHARED entry with `.kind` alone in place of this fills members of the same struct. */
 #define WEIR_FIELD(kind_, type, member) .kind = WEIR_OPTION_##kind_, WEIR_AT_##kind_(type, member)
 /* Names a bool that is set when the key is written. A null counts only for a block. */
-#define WEIR_PRESENT(type, member) .present_at = 1 + WEIR_OFFSET_AS(bool, type, member)
+#define WEIR_PRESENT(type, member) .present_at = (1 + WEIR_OFFSET_AS(bool, type, member))
 /* A key that df_engine documents. The reason is a clause: "weir has no such queue". */
 #define WEIR_IGNORED(reason) .kind = WEIR_OPTION_IGNORED, .help = (reason)
 #define WEIR_REFUSED(reason) .kind = WEIR_OPTION_REFUSED, .help = (reason)
