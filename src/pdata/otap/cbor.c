@@ -223,7 +223,7 @@ void weir_cbor_to_any_value(weir_str cbor, weir_writer *out)
 
 static void put_text(weir_str text, weir_repairs *repairs, weir_writer *out)
 {
-    weir_writer repaired = weir_writer_on(out->pool);
+    weir_writer repaired = {.pool = out->pool, .failed = out->failed};
     if (!weir_utf8_is_valid(text)) {
         repairs->invalid_utf8++;
         weir_utf8_write_repaired(&repaired, text);

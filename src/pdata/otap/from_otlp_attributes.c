@@ -138,10 +138,10 @@ static weir_status gather_rows(weir_otap_work *work, const weir_otap_message *me
 
 /* A pair is repaired once, but counts for each attribute that has it. Encoding does the counting.
  */
-WEIR_COLD static uint64_t count_repairs(weir_pool *pool, const pairs *p, uint32_t count)
+WEIR_COLD static uint64_t count_repairs(const pairs *p, uint32_t count)
 {
     weir_repairs repairs = {0};
-    weir_writer nowhere = {.pool = pool, .failed = true};
+    weir_writer nowhere = {.failed = true};
     for (uint32_t i = 0; i < count; i++) {
         uint32_t pair = p->of_attribute[i];
         if (!weir_cbor_from_value(weir_vector_entry(&p->keys, pair), &repairs, &nowhere) ||
@@ -161,7 +161,7 @@ weir_status weir_otap_build_attributes(weir_otap_work *work, const weir_otap_mes
                              : weir_fail_memory(work->err);
     if (status == WEIR_OK) status = gather_rows(work, messages, count, &p, out);
     if (status == WEIR_OK && work->repairs.invalid_utf8 != repaired_before)
-        work->repairs.invalid_utf8 = repaired_before + count_repairs(work->pool, &p, count);
+        work->repairs.invalid_utf8 = repaired_before + count_repairs(&p, count);
 
     weir_otap_table_release(&p.table);
     weir_array_unref(p.key_column);

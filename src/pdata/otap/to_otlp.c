@@ -80,7 +80,7 @@ static WEIR_ALWAYS_INLINE char *put_field(char *at, field f)
     case WEIR_PB_VARINT: return weir_pb_put_varint(at, f.word);
     default:
         at = weir_pb_put_varint(at, f.word);
-        if (f.word > 0) memcpy(at, f.bytes, f.word);
+        if (f.bytes != NULL) memcpy(at, f.bytes, f.word);
         return at + f.word;
     }
 }
