@@ -43,6 +43,9 @@ if(cli_sources)
   target_compile_definitions(weir PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 endif()
 
+add_executable(relay EXCLUDE_FROM_ALL bench/relay.c) # The benchmark's floor.
+target_link_libraries(relay PRIVATE Threads::Threads)
+
 if(WEIR_TESTS)
   enable_testing()
   add_subdirectory(tests)

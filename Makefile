@@ -47,7 +47,7 @@ format: test-packages
 
 test-strict: test-packages
 	cmake --preset release -B build/strict -DWEIR_WERROR=ON
-	cmake --build build/strict
+	cmake --build build/strict --target all relay
 
 test-asan: build/asan/build.ninja
 	cmake --build build/asan
@@ -67,7 +67,8 @@ fuzz: build/fuzz/build.ninja
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
 bench: all test-packages
-	scripts/venv python -m bench $(ARGS)
+	cmake --build build --target relay
+	@scripts/venv python -m bench $(ARGS)
 
 clean:
 	rm -rf build

@@ -19,6 +19,8 @@ generate      seeded data
 corpus        real data, where there is some
 compare       equality item by item and field by field
 certificates  a certificate authority
+recording     what df_engine sent over OTAP
+tools         where weir and the peers are, and how a test skips without one
 
 A protocol is one of "grpc", "http" (both OTLP) and "otap"; a signal is "logs", "traces" or "metrics".
 """

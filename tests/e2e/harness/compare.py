@@ -119,7 +119,7 @@ def _explain(missing: Counter[_Key], extra: Counter[_Key]) -> str:
     candidates = [_lines(key) for key in list(extra)[:CANDIDATES_SEARCHED]]
     if not missing:
         return "\n".join(["first unexpected item:", *candidates[0]])
-    report = []
+    report: list[str] = []
     for key in list(missing)[:DIFFERENCES_SHOWN]:
         wanted = _lines(key)
         distances = [len(set(wanted).symmetric_difference(lines)) for lines in candidates]

@@ -5,7 +5,7 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 
 from harness.otlp import SIGNALS, Request
 
@@ -19,9 +19,9 @@ def any_value(value: Any) -> AnyValue:
         case None:
             return AnyValue()
         case list():
-            return AnyValue(array_value={"values": [any_value(member) for member in value]})
+            return AnyValue(array_value=ArrayValue(values=map(any_value, value)))
         case dict():
-            return AnyValue(kvlist_value={"values": key_values(value)})
+            return AnyValue(kvlist_value=KeyValueList(values=key_values(value)))
         case _:
             kind = {str: "string", bool: "bool", int: "int", float: "double", bytes: "bytes"}[type(value)]
             return AnyValue(**{f"{kind}_value": value})

@@ -3,11 +3,12 @@
 import contextlib
 import itertools
 import json
+import os
 import random
 import socket
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -108,9 +109,8 @@ class Lab:
         status = process.wait()
         return subprocess.CompletedProcess(list(map(str, arguments)), status, process.stdout.read_text(), process.log)
 
-    def collector(self, config: Json, env: Mapping[str, str] | None = None, prefix: Sequence[object] = ()) -> Process:
-        """`prefix` is a command to run it under, such as taskset."""
-        process = self.spawn(*prefix, tools.go_peer("collector"), "--config", self.write(config), env=env)
+    def collector(self, config: Json, env: Mapping[str, str] | None = None) -> Process:
+        process = self.spawn(tools.go_peer("collector"), "--config", self.write(config), env=env)
         process.wait_for_log(READY)
         return process
 
@@ -131,11 +131,14 @@ class Lab:
         self.collector(collector.chain(collector.receiver("grpc", front), collector.exporter(protocol, port, **keys)))
         return self.sender(front)
 
-    def df_engine(self, config: Json, port: int, binary: Path | None = None, core: int = 0) -> Process:
+    def df_engine(
+        self, config: Json, port: int, binary: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> Process:
         """Starts df_engine on one core, and waits until it listens on `port`."""
+        core = min(os.sched_getaffinity(0))
         cores = {"type": "core_set", "set": [{"start": core, "end": core}]}
         file = self.write(self._with_admin_port(config) | {"policies": {"resources": {"core_allocation": cores}}})
-        process = self.spawn("taskset", "--cpu-list", core, binary or tools.df_engine(), file)
+        process = self.spawn(binary or tools.df_engine(), file, env=env)
         wait_for_port(port, process)
         return process
 

@@ -58,6 +58,11 @@ def protobuf_field(number: int, value: int | bytes) -> bytes:
     return _varint(number << 3 | 2) + _varint(len(value)) + value
 
 
+def protobuf_message(*values: int | bytes) -> bytes:
+    """Fields numbered from 1."""
+    return b"".join(protobuf_field(number, value) for number, value in enumerate(values, 1))
+
+
 def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
     source = io.BytesIO(message)
 
@@ -103,14 +108,12 @@ class Batch:
     def serialize(self) -> bytes:
         message = protobuf_field(1, self.id)
         for each in self.payloads:
-            parts = (each.schema_id.encode(), int(each.table), each.ipc)
-            message += protobuf_field(2, b"".join(protobuf_field(*part) for part in enumerate(parts, 1)))
+            message += protobuf_field(2, protobuf_message(each.schema_id.encode(), each.table, each.ipc))
         return message + (protobuf_field(3, self.headers) if self.headers else b"")
 
 
 def serialize_status(batch_id: int, reply: Reply) -> bytes:
-    parts = (batch_id, reply.code.value[0], reply.message.encode())
-    return b"".join(protobuf_field(*part) for part in enumerate(parts, 1))
+    return protobuf_message(batch_id, reply.code.value[0], reply.message.encode())
 
 
 class _Pipe(io.RawIOBase):

@@ -72,11 +72,11 @@ class Process:
     def send_signal(self, number: int) -> None:
         self._child.send_signal(number)
 
-    def wait(self) -> int:
+    def wait(self, timeout_s: float | None = PATIENCE_S) -> int:
         """Returns the exit status, which the caller now answers for. Fails on a hang or a sanitizer's report."""
         self._accounted_for = True
         try:
-            status = self._child.wait(PATIENCE_S)
+            status = self._child.wait(timeout_s)
         except subprocess.TimeoutExpired:
             self._child.kill()
             self._child.wait()

@@ -1,0 +1,110 @@
+"""The benchmark's command line. It prints a Markdown table, a row at a time."""
+
+import argparse
+import functools
+import os
+import platform
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import bench
+from bench import engines, inputs
+from bench.measure import Result, compare
+from bench.workloads import WORKLOADS
+from harness import tools
+
+ENGINES = ["weir", "collector", "df_engine", "relay"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=bench.__doc__)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(WORKLOADS)}")
+    add("--input", type=Path, metavar="FILE", help="length-prefixed OTLP requests, for the corpus or generated data")
+    add("--signal", default="logs", help="what --input holds; only that signal's workloads run (default: logs)")
+    add("--weir", type=Path, metavar="PATH", default=tools.ROOT / "build/weir", help="default: build/weir")
+    add("--df-engine", type=Path, metavar="PATH", help="a build that takes its configuration file as its argument")
+    add("--relay", type=Path, metavar="PATH", default=tools.ROOT / "build/relay", help="default: build/relay")
+    add("--engines", metavar="A,B", default=",".join(ENGINES), help="default: %(default)s")
+    add("--runs", type=int, default=5, help="default: %(default)s")
+    add("--seconds", type=float, default=1, help="CPU time to aim at in each run (default: %(default)s)")
+    arguments = parser.parse_args()
+
+    available = [name for name, each in WORKLOADS.items() if not arguments.input or each.signal == arguments.signal]
+    arguments.workloads = arguments.workloads or available
+    arguments.engines = arguments.engines.split(",")
+    for given, known in [(arguments.workloads, available), (arguments.engines, ENGINES)]:
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"cannot run {unknown[0]}; choose from {', '.join(known)}")
+    for path in (arguments.input, arguments.df_engine):
+        if path and not path.is_file():
+            parser.error(f"there is no file {path}")
+    return arguments
+
+
+def chosen_engines(arguments: argparse.Namespace) -> dict[str, engines.Engine]:
+    known: dict[str, engines.Engine] = {
+        "weir": functools.partial(engines.start_weir, arguments.weir.resolve()),
+        "collector": engines.start_collector,
+        "relay": functools.partial(engines.start_relay, arguments.relay.resolve()),
+    }
+    if arguments.df_engine:
+        known["df_engine"] = functools.partial(engines.start_df_engine, arguments.df_engine.resolve())
+    return {name: known[name] for name in arguments.engines if name in known}
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def cell(name: str, results: Mapping[str, Result]) -> str:
+    if name not in results:
+        return ""
+    result, weir = results[name], results.get("weir", Result())
+    if not result.runs:
+        return "fails"
+    cpu_ns, peak_mib, wire_bytes = result.median()
+    ratio = f" ({cpu_ns / weir.median().cpu_ns_per_item:.1f}x)" if name != "weir" and weir.runs else ""
+    return f"{cpu_ns:,.0f}{ratio} / {peak_mib:.0f} / {wire_bytes:.1f}{' (faulty)' if result.fault else ''}"
+
+
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    chosen = chosen_engines(arguments)
+    signals = {WORKLOADS[name].signal for name in arguments.workloads}
+    data = {signal: inputs.choose(signal, arguments.input, arguments.df_engine) for signal in sorted(signals)}
+    tools.go_peer("load")
+
+    print("Each cell: CPU nanoseconds per item (as a multiple of weir's) / peak MiB / bytes sent on per item.")
+    print(f"Median of {arguments.runs} on {machine()}.")
+    print(f"Input: {', '.join(f'{each.count:,} {signal} from {each.origin}' for signal, each in data.items())}.")
+    print(f"OTAP input is from {'df_engine, except on route-go-otap' if arguments.df_engine else 'the Go encoder'}.\n")
+    print_row(["Workload", *chosen])
+    print_row(["---", *["---:"] * len(chosen)])
+    faults: dict[tuple[str, str], str] = {}
+    for name in arguments.workloads:
+        workload = WORKLOADS[name]
+        taking_part = {engine: start for engine, start in chosen.items() if engine in ("weir", *workload.peers)}
+        results = compare(taking_part, workload, data[workload.signal], arguments.runs, arguments.seconds)
+        print_row([f"`{name}`", *(cell(engine, results) for engine in chosen)])
+        faults |= {(name, engine): result.fault for engine, result in results.items() if result.fault}
+
+    print()
+    for (name, engine), fault in faults.items():
+        print(f"- {engine} on `{name}`: {fault if engine == 'weir' else textwrap.shorten(fault.splitlines()[0], 200)}")
+    return int(any(engine == "weir" for _, engine in faults))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except tools.MissingToolError as error:
+        sys.exit(f"The benchmark cannot run: {error}.")

@@ -1,0 +1,78 @@
+"""The data that a workload sends, as OTLP and as each encoder's OTAP. Encodings are cached."""
+
+import hashlib
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness import corpus, generate, otlp, recording, tools
+from harness.compare import Item, items
+from harness.lab import Lab
+
+# Requests, and items in each, when there is no corpus.
+GENERATED = {"logs": (200, 512), "traces": (100, 512), "metrics": (200, 64)}
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file of OTLP requests. `origin` says where it came from."""
+
+    signal: str
+    file: Path
+    origin: str
+    df_engine: Path | None
+
+    @cached_property
+    def count(self) -> int:
+        return sum(len(items([request])) for request in otlp.load(self.signal, self.file.read_bytes()))
+
+    def first_items(self, requests: int) -> list[Item]:
+        """Without the metadata of metrics, for which the codec that checks OTAP has no table."""
+        found = items(otlp.load(self.signal, first_messages(self.file, requests)))
+        if self.signal == "metrics":
+            for item in found:
+                item.record.ClearField("metadata")
+        return found
+
+
+def first_messages(file: Path, count: int) -> bytes:
+    return otlp.join_frames(otlp.split_frames(file.read_bytes())[:count])
+
+
+def cached(name: str, source: Path, make: Callable[[], bytes]) -> Path:
+    """A file that is made again only when the content of `source` changes."""
+    file = tools.CACHE / "bench" / f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:16]}"
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.with_suffix(".part").write_bytes(make())
+        file.with_suffix(".part").rename(file)
+    return file
+
+
+def choose(signal: str, given: Path | None, df_engine: Path | None) -> Input:
+    if given:
+        return Input(signal, given, given.name, df_engine)
+    if corpus.FOLDER.exists():
+        return Input(signal, corpus.file(signal), "the corpus", df_engine)
+    file = cached(signal, Path(generate.__file__), lambda: otlp.dump(generate.typical(signal, *GENERATED[signal])))
+    return Input(signal, file, "generated data", df_engine)
+
+
+def as_go_otap(data: Input) -> Path:
+    command = [str(tools.go_peer("load")), "encode", f"-signal={data.signal}", str(data.file)]
+    return cached("go-otap", data.file, lambda: subprocess.check_output(command))
+
+
+def as_otap(data: Input) -> Path:
+    """From df_engine's encoder, whose output df_engine is fastest on; without df_engine, from Go's."""
+    if data.df_engine is None:
+        return as_go_otap(data)
+
+    def record() -> bytes:
+        with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
+            return recording.record(lab, otlp.load(data.signal, data.file.read_bytes()), data.df_engine)
+
+    return cached("df_engine-otap", data.file, record)
