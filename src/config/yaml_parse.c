@@ -5,6 +5,8 @@
 
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\u00A0" /* Web pages and word processors put it in pasted text. */
+
 typedef struct parser {
     yaml_parser_t yaml;
     yaml_event_t event; /* The one being looked at. */
@@ -33,6 +35,11 @@ static weir_status fail_encoding(parser *p)
     return weir_fail_at(p->err, at.position, "the text is not valid UTF-8; save it as UTF-8");
 }
 
+static bool contains(weir_str text, const char *part)
+{
+    return text.len > 0 && memmem(text.ptr, text.len, part, strlen(part)) != NULL;
+}
+
 /* libyaml says what it expected. For the commonest slips, this says what to change. */
 static const char *syntax_advice(const parser *p, uint32_t line_number)
 {
@@ -42,10 +49,12 @@ static const char *syntax_advice(const parser *p, uint32_t line_number)
     for (size_t i = 0; i < line.len && strchr(" -\t", line.ptr[i]) != NULL; i++) {
         if (line.ptr[i] == '\t') return "; this line has a tab, and YAML indents with spaces only";
     }
-    if (line.len > 0 && memmem(line.ptr, line.len, "\u00A0", 2) != NULL)
-        return "; this line has a no-break space (U+00A0) in place of a plain one";
+    if (weir_str_starts_with(line, WEIR_STR("```"))) return "; remove the Markdown fence";
+    weir_str so_far = weir_str_head(p->start.rest, p->start.rest.len - at.rest.len);
+    if (contains(line, NO_BREAK_SPACE) || contains(so_far, ":" NO_BREAK_SPACE))
+        return "; a no-break space (U+00A0) on this line or above must be a plain one";
     const char *context = p->yaml.context != NULL ? p->yaml.context : "";
-    if (strstr(context, "flow") != NULL && line.len > 0 && memmem(line.ptr, line.len, "${", 2))
+    if (strstr(context, "flow") != NULL && contains(line, "${"))
         return "; inside [ ] or { }, put a ${...} value in quotes";
     if (strstr(p->yaml.problem, "mapping values") != NULL)
         return "; check the indentation, and put quotes around a value that contains \": \"";
@@ -120,6 +129,10 @@ static weir_status parse_scalar(parser *p, const char *tag, weir_yaml *node)
     node->quoted = p->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE ||
                    (tag != NULL && strcmp(tag, YAML_STR_TAG) == 0);
     node->source = event_source(p);
+    if (!node->quoted && contains(value, ":" NO_BREAK_SPACE))
+        return weir_yaml_fail(p->err, node, "put a plain space after the colon, not U+00A0");
+    if (!node->quoted && weir_str_starts_with(value, WEIR_STR("// ")))
+        return weir_yaml_fail(p->err, node, "a comment starts with #, not //");
     if (!node->quoted && weir_yaml_text_is_null(value)) return WEIR_OK;
     node->kind = WEIR_YAML_SCALAR;
     node->text = weir_arena_copy(p->arena, value);
@@ -165,7 +178,7 @@ static weir_status parse_key(parser *p, size_t depth, weir_yaml **out)
     if (key->kind != WEIR_YAML_SCALAR)
         return weir_yaml_fail(p->err, key, "expected a key, not %s",
                               weir_yaml_kind_name(key->kind));
-    if (!key->quoted && weir_str_starts_with(weir_str_of(key->text), WEIR_STR("\u00A0")))
+    if (!key->quoted && weir_str_starts_with(weir_str_of(key->text), WEIR_STR(NO_BREAK_SPACE)))
         return weir_yaml_fail(p->err, key, "indent with plain spaces, not no-break ones (U+00A0)");
     return WEIR_OK;
 }

@@ -24,12 +24,14 @@ static bool print_text(printer *p, weir_str text, yaml_scalar_style_t style)
            yaml_emitter_emit(&p->yaml, &event);
 }
 
+/* Beyond what libyaml quotes, so is what our parser would take for null, a merge or a slip. */
 static bool print_string(printer *p, weir_str text, bool quoted)
 {
     if (memchr(text.ptr, '\n', text.len) != NULL)
         return print_text(p, text, YAML_LITERAL_SCALAR_STYLE);
     quoted = quoted || weir_yaml_text_is_null(text) || weir_str_is(text, "<<") ||
-             weir_str_starts_with(text, WEIR_STR("\u00A0"));
+             weir_str_starts_with(text, WEIR_STR("// ")) ||
+             memmem(text.ptr, text.len, "\u00A0", 2) != NULL;
     return print_text(p, text, quoted ? YAML_SINGLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
