@@ -102,6 +102,7 @@ static weir_status write_bytes(weir_otap_work *work, const weir_otap_column_sche
 {
     weir_builder builder = weir_builder_on(work->pool, weir_otap_arrow_type(column->type),
                                            WEIR_LAYOUT_DICTIONARY, values->rows);
+    weir_interner_reserve(&builder.entries, WEIR_MIN(values->rows, WEIR_OTAP_EXPECTED_DISTINCT));
     weir_writer scratch = weir_writer_on(work->pool);
     unsigned types = types_held_by(column);
     bool too_deep = false;

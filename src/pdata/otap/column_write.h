@@ -3,10 +3,13 @@
 
 #include "pdata/otap/tables.h"
 
+/* A hash table starts with room for at most this many values, and grows if there are more. */
+enum { WEIR_OTAP_EXPECTED_DISTINCT = 2048 };
+
 /* What the steps of one conversion or edit share. */
 typedef struct weir_otap_work {
     weir_pool *pool;
-    weir_arena arena; /* For what is needed only until the end. */
+    weir_arena arena;  /* For what is needed only until the end. */
     bool repairs_text; /* Nested values are repaired in any case. */
     weir_repairs repairs;
     weir_error *err;

@@ -45,7 +45,7 @@ static bool find_pairs(weir_arena *arena, const weir_otap_message *messages, uin
 {
     p->of_attribute = WEIR_ARENA_ARRAY(arena, uint32_t, count);
     if (p->of_attribute == NULL) return false;
-    weir_interner_reserve(&p->messages, count / 3);
+    weir_interner_reserve(&p->messages, WEIR_MIN(count / 2, WEIR_OTAP_EXPECTED_DISTINCT));
     for (uint32_t i = 0; i < count; i++)
         p->of_attribute[i] = weir_interner_add(&p->messages, weir_otap_message_str(&messages[i]));
     p->count = p->messages.count;

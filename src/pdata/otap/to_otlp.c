@@ -4,6 +4,7 @@
  * message, so the request is known to fit before it is allocated. The second descends, gives each
  * message its place within its parent, and writes each column's fields at their rows' places. Rows
  * are never sorted, nor children looked up, and no byte is moved once it is written. */
+#include "arrow/scan.h"
 #include "pdata/any_value.h"
 #include "pdata/otap/column_read.h"
 #include "pdata/otap/convert.h"
@@ -59,6 +60,30 @@ static inline char *put_header(char *at, uint32_t number, size_t length)
     return weir_pb_put_varint(weir_pb_put_varint(at, WEIR_PB_TAG(number, WEIR_PB_BYTES)), length);
 }
 
+/* memcpy without the call, for the sizes that most fields have. The bytes after a field may already
+ * be another's, so it overlaps its moves instead of rounding up. */
+static WEIR_ALWAYS_INLINE void copy(char *to, const char *from, size_t size)
+{
+    if (size > 64) {
+        memcpy(to, from, size);
+    } else if (size > 32) {
+        memcpy(to, from, 32);
+        memcpy(to + size - 32, from + size - 32, 32);
+    } else if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else {
+        for (size_t i = 0; i < size; i++)
+            to[i] = from[i];
+    }
+}
+
 static WEIR_ALWAYS_INLINE size_t field_size(field f)
 {
     if (f.tag == 0) return 0;
@@ -80,7 +105,7 @@ static WEIR_ALWAYS_INLINE char *put_field(char *at, field f)
     case WEIR_PB_VARINT: return weir_pb_put_varint(at, f.word);
     default:
         at = weir_pb_put_varint(at, f.word);
-        if (f.bytes != NULL) memcpy(at, f.bytes, f.word);
+        if (f.bytes != NULL) copy(at, f.bytes, f.word);
         return at + f.word;
     }
 }
@@ -136,16 +161,37 @@ static const weir_otap_metric_schema *metric_of(const weir_otap_table *metrics, 
     return weir_otap_metric(weir_array_word(metrics->columns[WEIR_OTAP_METRIC_TYPE], row));
 }
 
+/* Text and ids. Only the rows that are not null are visited. */
 static void add_strings(pass *shared, const weir_otap_column_schema *column,
                         const weir_array *array, uint32_t *marks)
 {
     pass p = *shared;
     bool is_id = column->type != WEIR_OTAP_UTF8;
-    uint32_t number = column->number, rows = array->length;
-    for (uint32_t row = 0; row < rows; row++) {
-        weir_str bytes = weir_array_str(array, row);
-        if (is_id ? !weir_otap_id_is_zero(bytes) : bytes.len > 0)
-            add_field(&p, &marks[row], bytes_field(number, bytes));
+    uint32_t number = column->number;
+    const uint16_t *keys = array->dictionary != NULL ? weir_array_keys(array) : NULL;
+    const weir_array entries = keys != NULL ? *array->dictionary : *array;
+    for (size_t word = 0; word < weir_bitmap_words(array->length); word++) {
+        uint64_t valid = weir_bitmap_word(array->validity.ptr, array->length, word);
+        for (; valid != 0; valid &= valid - 1) {
+            uint32_t row = (uint32_t)word * 64 + __builtin_ctzll(valid);
+            weir_str bytes = weir_array_entry(&entries, keys != NULL ? keys[row] : row);
+            if (is_id ? !weir_otap_id_is_zero(bytes) : bytes.len > 0)
+                add_field(&p, &marks[row], bytes_field(number, bytes));
+        }
+    }
+    *shared = p;
+}
+
+/* Times and counts, the commonest fields: a plain array, and a tag of one byte. */
+static void add_fixed64s(pass *shared, uint32_t number, const weir_array *array, uint32_t *marks)
+{
+    pass p = *shared;
+    const char *words = array->values.ptr;
+    uint32_t tag =
+        WEIR_PB_TAG(number % 16, WEIR_PB_FIXED64); /* The compiler can see it is short. */
+    for (size_t row = 0, rows = array->length; row < rows; row++) {
+        uint64_t word = weir_load_u64(words + row * 8);
+        if (word != 0) add_field(&p, &marks[row], (field){tag, word, NULL});
     }
     *shared = p;
 }
@@ -260,74 +306,63 @@ static void add_column(pass *p, const weir_otap_table *table, const weir_otap_co
     else if (column->coding == WEIR_OTAP_AS_ZIGZAG || column->coding == WEIR_OTAP_AS_END_TIME ||
              column->within == WEIR_OTAP_WITHIN_DATA || (column->flags & WEIR_OTAP_PRESENCE) != 0)
         add_special_numbers(p, table, column, index, tag, marks);
+    else if (column->coding == WEIR_OTAP_AS_FIXED64 && column->number < 16 &&
+             array->dictionary == NULL)
+        add_fixed64s(p, column->number, array, marks);
     else
         add_numbers(p, tag, array, marks);
 }
 
 /* ---- Attributes ---- */
 
-/* Flags each row whose bit differs from that of the row before. */
-static void flag_bit_changes(weir_slice bits, uint32_t rows, uint8_t *changes)
+/* Sets the bit of each row whose own bit differs from that of the row before. */
+static void flag_bit_changes(const void *bits, uint32_t rows, uint64_t *changes)
 {
     uint64_t carry = 0;
-    for (size_t first = 0; first < rows && bits.len > 0; first += 64) {
-        uint64_t word = weir_load_u64(bits.ptr + first / 8);
-        for (uint64_t flips = word ^ (word << 1 | carry); flips != 0; flips &= flips - 1) {
-            size_t row = first + (size_t)__builtin_ctzll(flips);
-            if (row < rows) changes[row] = 1;
-        }
+    for (size_t i = 0; i < weir_bitmap_words(rows); i++) {
+        uint64_t word = weir_bitmap_word(bits, rows, i);
+        changes[i] |= word ^ (word << 1 | carry);
         carry = word >> 63;
     }
 }
 
-/* Does the same for slots of 1, 2 or 8 bytes, passing over a run 8 bytes at a time. */
-static WEIR_ALWAYS_INLINE void flag_slot_changes(const char *slots, size_t width, uint32_t rows,
-                                                 uint8_t *changes)
+/* The same for a whole array. `equal` is room for as many words as `changes` has. */
+static void flag_changes(const weir_array *array, uint64_t *equal, uint64_t *changes)
 {
-    size_t step = 8 / width;
-    for (size_t first = 1; first < rows; first += step) {
-        uint64_t flips =
-            weir_load_u64(slots + first * width) ^ weir_load_u64(slots + (first - 1) * width);
-        if (flips == 0) continue;
-        for (size_t i = 0; i < step; i++)
-            changes[first + i] |= (flips >> (8 * width * i) & UINT64_MAX >> (64 - 8 * width)) != 0;
-    }
-}
-
-static void flag_changes(const weir_array *array, uint8_t *changes)
-{
-    flag_bit_changes(array->validity, array->length, changes);
-    if (array->dictionary != NULL) {
-        flag_slot_changes(array->values.ptr, 2, array->length, changes);
+    uint32_t rows = array->length;
+    size_t width = array->dictionary != NULL ? sizeof(uint16_t) : weir_arrow_width(array->type);
+    if (array->null_count > 0) flag_bit_changes(array->validity.ptr, rows, changes);
+    if (width > 0) {
+        /* Each row is compared with the next, so the bits are then moved up by one. */
+        weir_scan->equal(array->values.ptr, array->values.ptr + width, false, width, rows - 1,
+                         equal);
+        for (size_t i = 0; i < weir_bitmap_words(rows); i++)
+            changes[i] |= ~(equal[i] << 1 | (i > 0 ? equal[i - 1] >> 63 : 0));
     } else if (array->type == WEIR_ARROW_BOOL) {
-        flag_bit_changes(array->values, array->length, changes);
-    } else if (weir_arrow_has_bytes(array->type)) {
-        for (uint32_t row = 1; row < array->length; row++)
-            changes[row] |=
-                !weir_str_equal(weir_array_entry(array, row - 1), weir_array_entry(array, row));
-    } else if (array->type == WEIR_ARROW_U8) {
-        flag_slot_changes(array->values.ptr, 1, array->length, changes);
+        flag_bit_changes(array->values.ptr, rows, changes);
     } else {
-        flag_slot_changes(array->values.ptr, 8, array->length, changes);
+        for (uint32_t row = 1; row < rows; row++)
+            if (!weir_str_equal(weir_array_entry(array, row - 1), weir_array_entry(array, row)))
+                weir_bit_set(changes, row);
     }
 }
 
 /* Every encoder puts equal attributes together, so a run of them is encoded once and copied. */
 static uint32_t *find_runs(weir_arena *arena, const weir_otap_table *table, uint32_t *count)
 {
-    uint8_t *changes = weir_arena_zeroed(arena, (size_t)table->rows + 8, 1);
+    size_t words = weir_bitmap_words(table->rows);
+    uint64_t *changes = weir_arena_zeroed(arena, 2 * words, sizeof *changes);
     uint32_t *runs = WEIR_ARENA_ARRAY(arena, uint32_t, (size_t)table->rows + 1);
     if (changes == NULL || runs == NULL) return NULL;
     changes[0] = 1;
     for (size_t i = 0; i <= WEIR_OTAP_ATTR_KEY; i++)
-        if (table->columns[i] != NULL) flag_changes(table->columns[i], changes);
+        if (table->columns[i] != NULL) flag_changes(table->columns[i], changes + words, changes);
 
-    uint32_t found = 0, rows = table->rows;
-    for (uint32_t row = 0; row < rows; row++) {
-        runs[found] = row;
-        found += changes[row];
-    }
-    runs[found] = rows;
+    uint32_t found = 0;
+    for (size_t i = 0; i < words; i++)
+        for (uint64_t bits = weir_bitmap_word(changes, table->rows, i); bits != 0; bits &= bits - 1)
+            runs[found++] = (uint32_t)i * 64 + __builtin_ctzll(bits);
+    runs[found] = table->rows;
     *count = found;
     return runs;
 }
@@ -360,7 +395,7 @@ static void add_attributes(pass *shared, const weir_otap_table *table, const tab
         marks[parents[row]] += (uint32_t)size;
         while (++row < end) {
             uint32_t *mark = &marks[parents[row]];
-            memcpy(p.out + *mark, first, size);
+            copy(p.out + *mark, first, size);
             *mark += (uint32_t)size;
         }
     }
