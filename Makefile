@@ -30,14 +30,13 @@ test: test-packages
 	$(MAKE) --jobs=2 --output-sync=target peers lint test-strict test-asan test-tsan
 	$(MAKE) test-e2e
 
-lint: build/asan/build.ninja
+lint: configure-asan
 	scripts/venv python scripts/check_layers.py
 	@clang-format-19 --dry-run --Werror $(C_FILES)
 	scripts/venv ruff check --quiet
 	scripts/venv ruff format --check --quiet
 	scripts/venv mypy
 	shellcheck .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts examples $(wildcard packaging))
-	cmake --build build/asan --target build.ninja
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy-19 -p build/asan --quiet --extra-arg=-fno-caret-diagnostics
 
 format: test-packages
@@ -49,21 +48,21 @@ test-strict: test-packages
 	cmake --preset release -B build/strict -DWEIR_WERROR=ON
 	cmake --build build/strict --target all relay
 
-test-asan: build/asan/build.ninja
+test-asan: configure-asan
 	cmake --build build/asan
 	$(CTEST) --test-dir build/asan
 
-test-tsan: build/tsan/build.ninja
+test-tsan: configure-tsan
 	cmake --build build/tsan --target weir threads_tests
 	$(CTEST) --test-dir build/tsan --tests-regex threads
 
-test-e2e: build/asan/build.ninja build/tsan/build.ninja
+test-e2e: configure-asan configure-tsan
 	cmake --build build/asan --target weir
 	WEIR=build/asan/weir $(PYTEST) --durations=10 $(ARGS)
 	cmake --build build/tsan --target weir
 	WEIR=build/tsan/weir $(PYTEST) -m threads $(ARGS)
 
-fuzz: build/fuzz/build.ninja
+fuzz: configure-fuzz
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
 bench: all test-packages
@@ -76,7 +75,7 @@ clean:
 peers:
 	scripts/check-peers
 
-build/%/build.ninja: | test-packages
+configure-%: test-packages
 	cmake --preset $*
 
 packages:

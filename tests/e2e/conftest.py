@@ -1,15 +1,18 @@
-"""The `lab` fixture, and what a missing tool means for a test."""
+"""The `lab` and `data` fixtures, and what a missing tool means for a test."""
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import pytest
 
+from harness import corpus, generate
 from harness.lab import Lab
+from harness.otlp import Request
 from harness.tools import MissingExtraError, MissingToolError
 
 LOG_TAIL_CHARACTERS = 6000
+CORPUS_SHARE = {"logs": 20, "traces": 10, "metrics": 60}  # Requests.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,6 +23,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def lab(tmp_path: Path) -> Iterator[Lab]:
     with Lab(tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture
+def data(request: pytest.FixtureRequest) -> Callable[[str, str], list[Request]]:
+    """data(kind, signal) gives requests that every peer can carry: "typical", "varied" or from the "corpus"."""
+
+    def requests(kind: str, signal: str) -> list[Request]:
+        if kind == "corpus":
+            return corpus.requests(signal, None if request.config.getoption("--full-corpus") else CORPUS_SHARE[signal])
+        return generate.typical(signal, 8, 200) if kind == "typical" else generate.varied(signal, 12, portable=True)
+
+    return requests
 
 
 @pytest.hookimpl(wrapper=True)

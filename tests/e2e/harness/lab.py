@@ -16,7 +16,7 @@ from typing import Any, Self
 from harness import collector, otap, otlp, tools
 from harness.certificates import Authority
 from harness.compare import Item, items
-from harness.config import Json
+from harness.config import Json, chain, exporter, receiver
 from harness.destinations import Destination, GrpcDestination, HttpDestination, OtapDestination
 from harness.process import PATIENCE_S, Process
 from harness.senders import GrpcSender, HttpSender, Sender
@@ -97,7 +97,7 @@ class Lab:
         self, config: Json | Path, *flags: object, cores: int | None = 1, env: Mapping[str, str] | None = None
     ) -> Process:
         """Starts weir and waits until it listens. A dict gets a free admin port unless it names one."""
-        file = config if isinstance(config, Path) else self.write(self._with_admin_port(config))
+        file = config if isinstance(config, Path) else self.write(self.with_admin_port(config))
         process = self.spawn(self.binary, "-c", file, *(["--num-cores", cores] if cores else []), *flags, env=env)
         process.wait_for_log(READY)
         self._weirs.callback(process.stop)
@@ -137,10 +137,23 @@ class Lab:
         """Starts df_engine on one core, and waits until it listens on `port`."""
         core = min(os.sched_getaffinity(0))
         cores = {"type": "core_set", "set": [{"start": core, "end": core}]}
-        file = self.write(self._with_admin_port(config) | {"policies": {"resources": {"core_allocation": cores}}})
+        file = self.write(self.with_admin_port(config) | {"policies": {"resources": {"core_allocation": cores}}})
         process = self.spawn(binary or tools.df_engine(), file, env=env)
         wait_for_port(port, process)
         return process
+
+    def forwarder(self, engine: str, source: str, target: str, target_port: int) -> int:
+        """Starts "weir", "collector" or "df_engine" to pass one protocol on as another, and returns its port."""
+        port = self.port()
+        size_key = "max_request_body_size" if source == "http" else "max_decoding_message_size"
+        dataflow = chain(receiver(source, port, **{size_key: "64MiB"}), exporter(target, target_port))
+        if engine == "collector":
+            self.collector(collector.chain(collector.receiver(source, port), collector.exporter(target, target_port)))
+        elif engine == "df_engine":
+            self.df_engine(dataflow, port)
+        else:
+            self.weir(dataflow)
+        return port
 
     def destination(self, protocol: str = "grpc", *, started: bool = True, **options: Any) -> Destination:
         kinds = {"grpc": GrpcDestination, "http": HttpDestination, "otap": OtapDestination}
@@ -161,7 +174,7 @@ class Lab:
     def authority(self) -> Authority:
         return Authority(self.path("certificates"))
 
-    def _with_admin_port(self, config: Json) -> Json:
+    def with_admin_port(self, config: Json) -> Json:
         admin = {"http_admin": {"bind_address": f"127.0.0.1:{self.port()}"}}
         return config | {"engine": admin | config.get("engine", {})}
 

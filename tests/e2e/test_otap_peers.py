@@ -1,0 +1,118 @@
+"""Every signal crosses OTAP unchanged: within weir, and to and from both upstream implementations."""
+
+import functools
+
+import pytest
+
+from bench import engines, inputs
+from bench.measure import Rig
+from bench.workloads import WORKLOADS
+from harness import config, corpus, generate, otlp, recording
+from harness.compare import assert_same, items
+
+every_signal = pytest.mark.parametrize("signal", otlp.SIGNALS)
+
+
+def without_metadata(found):
+    """A metric's metadata is sent over OTAP only on request, since its table ends a Collector's stream."""
+    for item in found:
+        if hasattr(item.record, "metadata"):
+            item.record.ClearField("metadata")
+    return found
+
+
+def cross(lab, encoder, decoder, requests):
+    """OTLP -> encoder -> OTAP -> decoder -> OTLP"""
+    destination = lab.destination()
+    middle = lab.forwarder(decoder, "otap", "grpc", destination.port)
+    lab.sender(lab.forwarder(encoder, "grpc", "otap", middle)).send_all(requests)
+    assert_same(without_metadata(items(requests)), without_metadata(destination.items()))
+
+
+def replay(lab, signal, messages):
+    """The items that weir reads from a recorded stream."""
+    destination = lab.destination()
+    stream = lab.otap_stream(lab.forwarder("weir", "otap", "grpc", destination.port), signal)
+    for message in messages:
+        assert stream.exchange(message) == otlp.OK
+    return destination.items()
+
+
+@every_signal
+@pytest.mark.parametrize("seed", [1, 2])
+def test_data_of_every_shape_survives_weirs_own_otap(lab, signal, seed):
+    cross(lab, "weir", "weir", generate.varied(signal, 40, seed=seed))
+
+
+@every_signal
+def test_the_corpus_survives_weirs_own_otap(lab, data, signal):
+    cross(lab, "weir", "weir", data("corpus", signal))
+
+
+@every_signal
+@pytest.mark.parametrize("kind", ["typical", "varied", "corpus"])
+@pytest.mark.parametrize(("encoder", "decoder"), [("weir", "collector"), ("collector", "weir")])
+def test_weir_and_the_collector_read_each_other(lab, data, encoder, decoder, kind, signal):
+    cross(lab, encoder, decoder, data(kind, signal))
+
+
+@every_signal
+@pytest.mark.parametrize("kind", ["typical", "varied", "corpus"])
+@pytest.mark.parametrize(("encoder", "decoder"), [("weir", "df_engine"), ("df_engine", "weir")])
+def test_weir_and_df_engine_read_each_other(lab, data, encoder, decoder, kind, signal):
+    requests = data(kind, signal)
+    if signal == "traces":  # df_engine writes this count under another field's number.
+        for link in (link for item in items(requests) for link in item.record.links):
+            link.dropped_attributes_count = 0
+    cross(lab, encoder, decoder, requests)
+
+
+@every_signal
+def test_a_recording_of_df_engine_decodes_to_its_source(lab, signal):
+    requests, messages = recording.load(signal)
+    assert_same(items(requests), replay(lab, signal, messages))
+
+
+@every_signal
+@pytest.mark.parametrize("encoder", ["go", "df_engine"])
+def test_each_stream_of_the_corpus_decodes_to_its_source(lab, encoder, signal):
+    messages = otlp.split_frames(corpus.path(f"otap/{encoder}-{signal}.otap").read_bytes())
+    source = items(corpus.requests(signal, {"logs": 20, "traces": 2, "metrics": 60}[signal]))
+    assert_same(without_metadata(source) if encoder == "go" else source, replay(lab, signal, messages))
+
+
+@every_signal
+def test_otap_passed_on_as_otap_is_readable_by_the_collector(lab, signal):
+    """The Collector cannot read df_engine's stream itself, so weir must not pass it on as it came."""
+    requests, messages = recording.load(signal)
+    sink = lab.collector_sink("otap")
+    stream = lab.otap_stream(lab.forwarder("weir", "otap", "otap", sink.port), signal)
+    for message in messages:
+        assert stream.exchange(message) == otlp.OK
+    assert_same(items(requests), sink.items())
+
+
+def wire_bytes(lab, engine, signal, file):
+    name = {"logs": "logs-to-otap", "traces": "spans-to-otap", "metrics": "metrics-to-otap"}[signal]
+    rig = Rig(lab, engine, WORKLOADS[name], decode=False)
+    rig.send(file)
+    return rig.finish()
+
+
+def start_weir_with_defaults(lab, _, wiring):
+    exporter = config.node("exporter:otap", grpc_endpoint=f"http://127.0.0.1:{wiring.sinks['default']}")
+    return lab.weir(config.chain(config.receiver("grpc", wiring.port), exporter))
+
+
+@pytest.mark.parametrize(("signal", "limit"), [("logs", 47), ("traces", 70), ("metrics", 197)])
+def test_the_corpus_takes_no_more_bytes_per_item_than_with_the_collector(lab, signal, limit):
+    whole = inputs.Input(signal, corpus.file(signal), "the corpus", None)
+    assert round(wire_bytes(lab, start_weir_with_defaults, signal, whole.file) / whole.count) <= limit
+
+
+@every_signal
+def test_generated_data_takes_no_more_bytes_than_with_the_collector(lab, signal):
+    measure = functools.partial(
+        wire_bytes, lab, signal=signal, file=lab.write(otlp.dump(generate.typical(signal, 16, 256)))
+    )
+    assert measure(start_weir_with_defaults) <= measure(engines.start_collector)
