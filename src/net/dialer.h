@@ -3,21 +3,11 @@
  * failure it backs off, from 100 ms up to 2 s. The rules in options.h apply. */
 #pragma once
 
+#include "net/proxy.h"
 #include "net/socket.h"
 #include "net/tls.h"
 
 #include <uv.h>
-
-/* A proxy is an http:// URL, perhaps with a user and password, and is used through CONNECT. Each
- * setting that is NULL comes from the environment variable of its name, in either case. */
-typedef struct weir_proxy_config {
-    const char *http_proxy;  /* For endpoints without TLS. */
-    const char *https_proxy; /* For those with it. */
-    const char *all_proxy;   /* For both, where the above is empty. */
-    /* Commas separate "*", domains (which cover their subdomains), addresses and CIDR ranges; all
-     * but a range may have a port. */
-    const char *no_proxy;
-} weir_proxy_config;
 
 typedef struct weir_endpoint_config {
     const char *url;
@@ -29,6 +19,9 @@ typedef struct weir_endpoint_config {
     uint64_t connect_timeout_ns; /* For the name, for each address and for the proxy: 3 s. */
 } weir_endpoint_config;
 
+/* Parses the URL, with `secure` and the default port set as the TLS settings imply. */
+WEIR_NODISCARD weir_status weir_endpoint_url(const weir_endpoint_config *config, weir_url *out,
+                                             weir_error *err);
 /* Says what is wrong with the URL, the proxy or the TLS settings. It connects to nothing. */
 WEIR_NODISCARD weir_status weir_endpoint_check(const weir_endpoint_config *config, weir_error *err);
 

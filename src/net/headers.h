@@ -32,3 +32,22 @@ weir_str weir_media_type(weir_str content_type);
 /* Reads a Retry-After value, which is seconds or a date. */
 WEIR_NODISCARD bool weir_retry_after_parse(weir_str value, int64_t now_unix_seconds,
                                            uint64_t *delay_ns);
+
+/* Collects fields in an arena, up to a size that counts 32 bytes more for each, as HPACK does.
+ * Start with {.arena = arena, .max_bytes = limit}. */
+typedef struct weir_header_list {
+    weir_arena *arena;
+    size_t max_bytes;
+    weir_headers headers;
+    size_t capacity, bytes;
+} weir_header_list;
+
+/* Copies the field, with its name in lower case. WEIR_TOO_LARGE or WEIR_NO_MEMORY if it cannot. */
+WEIR_NODISCARD weir_status weir_header_list_add(weir_header_list *list, weir_str name,
+                                                weir_str value);
+
+/* For a field that is built from C strings. */
+static inline weir_header weir_header_of(const char *name, const char *value)
+{
+    return (weir_header){weir_str_of(name), weir_str_of(value)};
+}
