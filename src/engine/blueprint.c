@@ -12,21 +12,15 @@ const weir_node_type *weir_registry_find(weir_registry registry, const char *urn
     return NULL;
 }
 
-const char *weir_short_urn(const char *urn)
-{
-    const weir_str usual = WEIR_STR("urn:otel:");
-    return weir_str_starts_with(weir_str_of(urn), usual) ? urn + usual.len : urn;
-}
-
 static weir_status fail_unknown_type(weir_blueprint *blueprint, weir_registry registry,
                                      const weir_node_config *spec, weir_error *err)
 {
-    const char *typed = weir_short_urn(spec->urn), *kind = weir_node_kind_name(spec->kind);
+    const char *typed = weir_urn_short(spec->urn), *kind = weir_node_kind_name(spec->kind);
     weir_suggestion nearest = {.typed = weir_str_of(strrchr(typed, ':'))};
     const char *suggested = NULL;
     weir_writer known = weir_writer_on(&blueprint->pool);
     for (size_t i = 0; i < registry.count; i++) {
-        const char *name = weir_short_urn(registry.types[i]->urn), *id = strrchr(name, ':');
+        const char *name = weir_urn_short(registry.types[i]->urn), *id = strrchr(name, ':');
         if (!weir_str_ends_with((weir_str){name, id - name}, weir_str_of(kind))) continue;
         weir_write_format(&known, "%s%s", known.len > 0 ? ", " : "", name);
         weir_suggestion_offer(&nearest, id);

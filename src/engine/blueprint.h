@@ -42,5 +42,3 @@ void weir_blueprint_destroy(weir_blueprint *blueprint);
 
 /* The type with this full URN, or NULL. */
 const weir_node_type *weir_registry_find(weir_registry registry, const char *urn);
-/* A type's name as users write it: "receiver:otlp". */
-const char *weir_short_urn(const char *urn);

@@ -3,9 +3,15 @@
 /* A type is listed here and nowhere else: `weir_NAME`, which its own file defines. */
 // clang-format off
 #define NODE_TYPES(X) \
+    X(otap_receiver) \
+    X(otlp_receiver) \
     X(retry_processor) \
+    X(console_exporter) \
     X(error_exporter) \
+    X(file_exporter) \
     X(noop_exporter) \
+    X(otlp_grpc_exporter) \
+    X(otlp_http_exporter) \
     /* end */
 // clang-format on
 

@@ -1,0 +1,24 @@
+/* Sends shipments as OTLP requests, for the OTLP exporters and for OTAP's fallback. */
+#pragma once
+
+#include "nodes/common/net_options.h"
+#include "nodes/common/outbox.h"
+#include "pdata/otlp/response.h"
+
+typedef struct weir_export_limits {
+    size_t max_in_flight;
+    size_t max_message_bytes;
+} weir_export_limits;
+
+extern const weir_option weir_export_limit_option_table[];
+
+/* The shipment's batch as a request, which the caller releases, or WEIR_TOO_LARGE. */
+WEIR_NODISCARD weir_status weir_otlp_request_of(const weir_shipment *shipment, size_t max_bytes,
+                                                weir_slice *out, weir_error *err);
+
+/* Ends a shipment that the destination accepted, wholly or in part as `response` says. */
+void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_encoding encoding);
+
+/* Makes a unary call, and ends the shipment when it is done. */
+void weir_otlp_ship_by_grpc(weir_shipment *shipment, weir_grpc_channel *channel,
+                            const weir_client_settings *settings, size_t max_bytes);

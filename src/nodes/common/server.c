@@ -1,0 +1,108 @@
+#include "nodes/common/server.h"
+
+static void on_request(void *context, weir_http_request *request)
+{
+    weir_server *server = context;
+    server->on_request(server, request);
+}
+
+static bool has_room(void *context, const weir_http_request *request, WEIR_UNUSED size_t bytes)
+{
+    weir_server *server = context;
+    return server->has_room != NULL ? server->has_room(server, request)
+                                    : weir_node_has_room(server->node);
+}
+
+static void on_drained(void *context)
+{
+    weir_server *server = context;
+    server->drained = true;
+    server->node->host->wake(server->node->host); /* The graph may be waiting for only this. */
+}
+
+weir_status weir_server_start(weir_server *server, weir_node *node,
+                              const weir_server_settings *settings, weir_error *err)
+{
+    weir_http_server_config config = settings->http;
+    config.name = node->component->name;
+    config.tls = settings->has_tls ? &settings->tls : NULL;
+    config.tcp = weir_tcp_options_of(&settings->tcp);
+    config.on_request = on_request;
+    config.has_room = has_room;
+    config.on_drained = on_drained;
+    config.context = server;
+    server->node = node;
+
+    int fd;
+    WEIR_TRY(weir_node_listen(node, &settings->address.any, SOCK_STREAM, &fd, err));
+    return weir_http_server_create(node->host->loop, node->pool, fd, &config, &server->http, err);
+}
+
+void weir_server_drain(weir_server *server)
+{
+    if (server->http != NULL) weir_http_server_drain(server->http);
+}
+
+bool weir_server_busy(const weir_server *server)
+{
+    return server->http != NULL && !server->drained;
+}
+
+void weir_server_stop(weir_server *server)
+{
+    weir_http_server_close(server->http);
+    server->http = NULL;
+}
+
+weir_str weir_authorization(weir_headers headers, const char *scheme)
+{
+    weir_str rest = weir_headers_get(headers, "authorization");
+    weir_str given = weir_str_cut(&rest, ' ');
+    return weir_str_equal_nocase(given, weir_str_of(scheme)) ? weir_str_trim(rest) : (weir_str){0};
+}
+
+bool weir_secret_is_among(weir_str offered, weir_strings secrets)
+{
+    unsigned found = 0;
+    for (size_t i = 0; i < secrets.count; i++) {
+        weir_str secret = weir_str_of(secrets.items[i]);
+        /* Past its end a secret is compared by its terminator. Volatile forbids an early exit. */
+        volatile size_t difference = offered.len ^ secret.len;
+        for (size_t at = 0; at < offered.len; at++)
+            difference |= (uint8_t)(offered.ptr[at] ^ secret.ptr[WEIR_MIN(at, secret.len)]);
+        found |= difference == 0;
+    }
+    return found && offered.len > 0;
+}
+
+bool weir_capture_headers(weir_node *node, weir_headers headers, weir_headers fallback,
+                          weir_captured **out)
+{
+    const weir_header_capture *policy = &node->component->spec->header_capture;
+    *out = NULL;
+    if (policy->rules.count == 0) return true;
+
+    size_t offered = headers.count + fallback.count, count = 0;
+    weir_captured_header *items = weir_alloc(node->pool, offered * sizeof *items);
+    if (items == NULL) return false;
+    for (size_t i = 0; i < offered; i++) {
+        bool is_fallback = i >= headers.count;
+        weir_header header = is_fallback ? fallback.items[i - headers.count] : headers.items[i];
+        const weir_capture_rule *rule = weir_header_capture_rule(policy, header.name);
+        for (size_t j = 0; rule != NULL && is_fallback && j < headers.count; j++) {
+            if (weir_str_equal_nocase(headers.items[j].name, header.name)) rule = NULL;
+        }
+        if (rule == NULL) continue;
+        if (count == policy->max_entries || header.name.len > policy->max_name_bytes ||
+            header.value.len > policy->max_value_bytes) {
+            weir_node_log(node, WEIR_LOG_WARN, "the header %.*s is past a limit of header_capture",
+                          WEIR_STR_ARGS(header.name));
+            continue;
+        }
+        weir_str name = rule->store_as != NULL ? weir_str_of(rule->store_as) : header.name;
+        items[count++] = (weir_captured_header){name, header.name, header.value};
+    }
+    if (count > 0) *out = weir_captured_create(node->pool, items, count);
+    weir_free(items);
+    return count == 0 || *out != NULL;
+}
