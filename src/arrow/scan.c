@@ -39,7 +39,29 @@ static bool never_falls_portable(const uint32_t *values, uint32_t count)
     return !falls;
 }
 
-const weir_scans weir_scans_portable = {equal_portable, largest_key_portable, never_falls_portable};
+static void put(void *out, size_t width, size_t index, uint32_t value)
+{
+    if (width == sizeof(uint16_t))
+        ((uint16_t *)out)[index] = (uint16_t)value;
+    else
+        ((uint32_t *)out)[index] = value;
+}
+
+static bool subtract_portable(const uint32_t *values, const uint64_t *bits, uint32_t count,
+                              size_t width, void *out)
+{
+    uint32_t signs = 0;
+    put(out, width, 0, values[0]);
+    for (size_t i = 0; i + 1 < count; i++) {
+        uint32_t difference = values[i + 1] - values[i] * (uint32_t)(bits[i / 64] >> i % 64 & 1);
+        put(out, width, i + 1, difference);
+        signs |= difference;
+    }
+    return signs <= INT32_MAX;
+}
+
+const weir_scans weir_scans_portable = {equal_portable, largest_key_portable, never_falls_portable,
+                                        subtract_portable};
 const weir_scans *weir_scan = &weir_scans_portable;
 
 #ifdef __x86_64__
@@ -118,9 +140,30 @@ static AVX2 bool never_falls_avx2(const uint32_t *values, uint32_t count)
     return _mm256_testz_si256(falls, falls) && never_falls_portable(values + i, count - i);
 }
 
+static AVX2 bool subtract_avx2(const uint32_t *values, const uint64_t *bits, uint32_t count,
+                               size_t width, void *out)
+{
+    const __m256i lanes = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
+    uint32_t negative = 0;
+    put(out, width, 0, values[0]);
+    for (size_t i = 0; i + 1 < count; i += 8) {
+        uint8_t chosen = ((const uint8_t *)bits)[i / 8];
+        __m256i mask = _mm256_cmpeq_epi32(_mm256_set1_epi32(chosen) & lanes, lanes);
+        __m256i result = _mm256_sub_epi32(load(values + i + 1), load(values + i) & mask);
+        negative |= _mm256_movemask_ps(_mm256_castsi256_ps(result)) & chosen;
+        if (width == sizeof(uint32_t))
+            _mm256_storeu_si256((__m256i *)((uint32_t *)out + i + 1), result);
+        else
+            _mm_storeu_si128((__m128i *)((uint16_t *)out + i + 1),
+                             _mm_packus_epi32(_mm256_castsi256_si128(result),
+                                              _mm256_extracti128_si256(result, 1)));
+    }
+    return negative == 0;
+}
+
 __attribute__((constructor)) static void choose_scans(void)
 {
-    static const weir_scans avx2 = {equal_avx2, largest_key_avx2, never_falls_avx2};
+    static const weir_scans avx2 = {equal_avx2, largest_key_avx2, never_falls_avx2, subtract_avx2};
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx2")) weir_scan = &avx2;
 }

@@ -12,6 +12,11 @@ typedef struct weir_scans {
     /* 0 if there are none. */
     uint16_t (*largest_key)(const uint16_t *keys, uint32_t count);
     bool (*never_falls)(const uint32_t *values, uint32_t count);
+    /* Copies one or more values, which are below 2^31, to elements of 2 or 4 bytes that can hold
+     * them. Where bit i is set, value i is first subtracted from the next. False, with no result,
+     * if that is negative. May write up to WEIR_BUF_PADDING bytes past its output. */
+    bool (*subtract)(const uint32_t *values, const uint64_t *bits, uint32_t count, size_t width,
+                     void *out);
 } weir_scans;
 
 extern const weir_scans weir_scans_portable;

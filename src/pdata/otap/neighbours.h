@@ -21,12 +21,6 @@ WEIR_NODISCARD bool weir_otap_find_deltas(weir_arena *arena, const weir_otap_tab
                                           const weir_otap_table *table, weir_otap_rule rule,
                                           weir_otap_deltas *out);
 
-/* All ones if the row, which is not the first, has a delta, and otherwise 0. */
-static inline uint32_t weir_otap_delta_mask(const weir_otap_deltas *deltas, size_t row)
-{
-    return 0 - (uint32_t)(deltas->bits[(row - 1) / 64] >> (row - 1) % 64 & 1);
-}
-
 /* Sets a bit for each row whose value is in `column`, one of an AnyValue's, and returns whether
  * there is any. `types` is plain or NULL. `scratch` is as long as `bits`. */
 bool weir_otap_select_values(const weir_array *types, unsigned column, uint64_t *bits,

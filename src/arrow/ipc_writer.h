@@ -1,0 +1,24 @@
+/* Writes the messages of an Arrow IPC stream: V5, little-endian, padded to 8. Failures are
+ * remembered in the weir_writer. */
+#pragma once
+
+#include "arrow/ipc_schema.h"
+
+typedef struct weir_ipc_writer {
+    weir_writer *out;
+    weir_codecs *codecs;
+    weir_codec codec; /* None, zstd or LZ4. A buffer is compressed only where that pays. */
+} weir_ipc_writer;
+
+void weir_ipc_write_schema(const weir_ipc_writer *writer, const weir_ipc_field *fields,
+                           size_t count);
+
+/* Writes the dictionary of the field at `index`: plain entries, or NULL for none. */
+void weir_ipc_write_dictionary(const weir_ipc_writer *writer, const weir_ipc_field *fields,
+                               size_t index, const weir_array *entries, bool is_delta);
+
+/* `arrays` has one for each field. A leaf's is NULL if it is all nulls; of one with a dictionary
+ * only the keys are written, and they must fit the field. A struct's is NULL, as it has no nulls.
+ * A list's is the list, and its descendants' are the items. */
+void weir_ipc_write_record(const weir_ipc_writer *writer, const weir_ipc_field *fields,
+                           const weir_array *const *arrays, size_t count, uint32_t rows);

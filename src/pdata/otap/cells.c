@@ -1,0 +1,211 @@
+/* Each step first checks, a word or a vector at a time, whether a column is fit as it is, and only
+ * otherwise rebuilds it row by row. */
+#include "pdata/otap/cells.h"
+
+#include "arrow/builder.h"
+#include "arrow/scan.h"
+#include "arrow/select.h"
+#include "base/utf8.h"
+#include "pdata/any_value.h"
+#include "pdata/otap/cbor.h"
+#include "pdata/otap/neighbours.h"
+
+/* Calls a function that makes a new array from `*column`, and puts that in its place. */
+#define REPLACE(column, function, pool, ...)                   \
+    do {                                                       \
+        weir_array *old_ = *(column);                          \
+        weir_status made_ = function(pool, old_, __VA_ARGS__); \
+        weir_array_unref(old_);                                \
+        WEIR_TRY(made_);                                       \
+    } while (0)
+
+static weir_status finish_in_place(weir_builder *builder, uint32_t rows, weir_array **column,
+                                   weir_error *err)
+{
+    weir_array_unref(*column);
+    return weir_builder_finish(builder, rows, column, err);
+}
+
+weir_status weir_otap_intern_column(weir_pool *pool, weir_array **column, weir_error *err)
+{
+    uint32_t rows = (*column)->length;
+    weir_builder builder = weir_builder_on(pool, (*column)->type, WEIR_LAYOUT_DICTIONARY, rows);
+    for (uint32_t row = 0; row < rows; row++)
+        weir_builder_copy(&builder, row, *column, row);
+    return finish_in_place(&builder, rows, column, err);
+}
+
+/* ---- Nulls ---- */
+
+static bool has_null_among(const weir_array *column, const uint64_t *wanted, uint32_t rows)
+{
+    if (column == NULL || column->null_count == 0) return column == NULL;
+    uint64_t nulls = 0;
+    for (size_t i = 0; i < weir_bitmap_words(rows); i++)
+        nulls |=
+            weir_bitmap_word(wanted, rows, i) & ~weir_bitmap_word(column->validity.ptr, rows, i);
+    return nulls != 0;
+}
+
+/* Gives the zero value to each null among the `wanted` rows, which if NULL are all. */
+static weir_status fill(weir_otap_cleaning *c, const weir_otap_column_schema *schema,
+                        const uint64_t *wanted, uint32_t rows, weir_array **column)
+{
+    static const char zeros[16];
+    weir_pool *pool = c->arena->pool;
+    weir_array *old = *column;
+    if (!has_null_among(old, wanted, rows)) return WEIR_OK;
+    if (old != NULL && old->dictionary == NULL && wanted == NULL) {
+        *column = weir_array_clone(pool, old);
+        weir_array_unref(old);
+        if (*column == NULL) return weir_fail_memory(c->err);
+        weir_slice_release(&(*column)->validity);
+        (*column)->null_count = 0;
+        return WEIR_OK;
+    }
+    weir_arrow_type type = weir_otap_arrow_type(schema->type);
+    bool is_list = schema->flags & (WEIR_OTAP_LIST | WEIR_OTAP_ITEM);
+    weir_builder builder =
+        old != NULL
+            ? weir_builder_like(pool, old, rows)
+            : weir_builder_on(pool, type, is_list ? WEIR_LAYOUT_LIST : WEIR_LAYOUT_PLAIN, rows);
+    for (uint32_t row = 0; row < rows; row++) {
+        if (weir_array_is_valid(old, row))
+            weir_builder_copy(&builder, row, old, row);
+        else if (wanted != NULL && !weir_bit(wanted, row))
+            continue;
+        else if (type == WEIR_ARROW_BOOL)
+            weir_builder_set_word(&builder, row, false);
+        else
+            weir_builder_set_str(&builder, row,
+                                 (weir_str){zeros, is_list ? 0 : weir_arrow_width(type)});
+    }
+    return finish_in_place(&builder, rows, column, c->err);
+}
+
+static weir_status select_values(weir_otap_cleaning *c, const weir_otap_table_schema *schema,
+                                 weir_otap_table *table)
+{
+    weir_array **columns = table->columns, **types = &columns[WEIR_OTAP_VALUE_TYPE];
+    size_t words = weir_bitmap_words(table->rows);
+    uint64_t *selected = WEIR_ARENA_ARRAY(c->arena, uint64_t, words * 2);
+    if (selected == NULL) return weir_fail_memory(c->err);
+    REPLACE(types, weir_array_expand, c->arena->pool, types, c->err);
+
+    for (unsigned i = WEIR_OTAP_VALUE_STR; i < WEIR_OTAP_VALUE_COLUMNS; i++) {
+        if (weir_otap_select_values(*types, i, selected, selected + words)) {
+            REPLACE(&columns[i], weir_array_mask, c->arena->pool, selected, &columns[i], c->err);
+            WEIR_TRY(fill(c, &schema->columns[i], selected, table->rows, &columns[i]));
+        } else {
+            weir_array_unref(columns[i]);
+            columns[i] = NULL;
+        }
+    }
+    return WEIR_OK;
+}
+
+/* A number is an integer or a double, never both. */
+static weir_status select_numbers(weir_otap_cleaning *c, weir_otap_table *table)
+{
+    const weir_array *ints = table->columns[WEIR_OTAP_NUMBER_INT];
+    weir_array **doubles = &table->columns[WEIR_OTAP_NUMBER_DOUBLE];
+    if (ints == NULL || *doubles == NULL) return WEIR_OK;
+    uint64_t *others = WEIR_ARENA_ARRAY(c->arena, uint64_t, weir_bitmap_words(table->rows));
+    if (others == NULL) return weir_fail_memory(c->err);
+    for (size_t i = 0; i < weir_bitmap_words(table->rows); i++)
+        others[i] = ~weir_bitmap_word(ints->validity.ptr, table->rows, i);
+    REPLACE(doubles, weir_array_mask, c->arena->pool, others, doubles, c->err);
+    return WEIR_OK;
+}
+
+/* ---- Text ---- */
+
+/* Valid as a whole, and cut only between characters. */
+static bool is_all_text(const weir_array *plain)
+{
+    if (!weir_utf8_is_valid(weir_slice_str(plain->bytes))) return false;
+    const uint32_t *offsets = weir_array_offsets(plain);
+    bool is_cut = false;
+    for (uint32_t i = 1; i < plain->length && offsets[i] < plain->bytes.len; i++)
+        is_cut |= (plain->bytes.ptr[offsets[i]] & 0xc0) == 0x80;
+    return !is_cut;
+}
+
+/* Writes `cbor` anew with its text repaired, and returns how many strings needed that. */
+static uint64_t rewrite_cbor(weir_str cbor, weir_writer *out)
+{
+    weir_repairs repairs = {0};
+    weir_writer any_value = weir_writer_on(out->pool);
+    weir_cbor_to_any_value(cbor, &any_value);
+    out->failed |=
+        any_value.failed ||
+        !weir_cbor_from_value(weir_any_value_read(weir_writer_str(&any_value)), &repairs, out);
+    weir_writer_release(&any_value);
+    return repairs.invalid_utf8;
+}
+
+static weir_status repair_text(weir_otap_cleaning *c, bool is_cbor, weir_array **column)
+{
+    const weir_array *old = *column;
+    weir_builder builder = weir_builder_like(c->arena->pool, old, old->length);
+    weir_writer repaired = weir_writer_on(c->arena->pool);
+    for (uint32_t row = 0; row < old->length; row++, repaired.len = 0) {
+        if (!weir_array_is_valid(old, row)) continue;
+        weir_str value = weir_array_str(old, row);
+        uint64_t count = is_cbor ? rewrite_cbor(value, &repaired) : !weir_utf8_is_valid(value);
+        if (count > 0 && !is_cbor) weir_utf8_write_repaired(&repaired, value);
+        weir_builder_set_str(&builder, row, count > 0 ? weir_writer_str(&repaired) : value);
+        c->repairs.invalid_utf8 += count;
+    }
+    builder.failed |= repaired.failed;
+    weir_writer_release(&repaired);
+    return finish_in_place(&builder, old->length, column, c->err);
+}
+
+static weir_status check_cbor(weir_otap_cleaning *c, const weir_array *plain, bool *is_fit)
+{
+    weir_status status = WEIR_OK;
+    weir_writer scratch = weir_writer_on(c->arena->pool);
+    for (uint32_t i = 0; i < plain->length && status == WEIR_OK; i++, scratch.len = 0) {
+        weir_str value = weir_array_entry(plain, i);
+        if (value.len > c->max_depth) status = weir_cbor_check(value, c->max_depth, c->err);
+        if (value.len > 0 && rewrite_cbor(value, &scratch) > 0) *is_fit = false;
+    }
+    if (status == WEIR_OK && scratch.failed) status = weir_fail_memory(c->err);
+    weir_writer_release(&scratch);
+    return status;
+}
+
+static weir_status clean_text(weir_otap_cleaning *c, const weir_otap_column_schema *schema,
+                              weir_array **column)
+{
+    const weir_array *plain = (*column)->dictionary != NULL ? (*column)->dictionary : *column;
+    bool is_cbor = schema->flags & WEIR_OTAP_CBOR;
+    bool is_fit = plain->type != WEIR_ARROW_UTF8 || is_all_text(plain);
+    if (is_cbor) WEIR_TRY(check_cbor(c, plain, &is_fit));
+    return is_fit ? WEIR_OK : repair_text(c, is_cbor, column);
+}
+
+/* Both peers need all the members of a struct that holds a list, and lists that are not null. */
+static bool must_be_filled(const weir_otap_table_schema *schema, unsigned index)
+{
+    const weir_otap_column_schema *column = &schema->columns[index];
+    if (column->flags & (WEIR_OTAP_REQUIRED | WEIR_OTAP_LIST | WEIR_OTAP_ITEM)) return true;
+    return column->group != NULL && schema->kind == WEIR_OTAP_KIND_POINTS;
+}
+
+weir_status weir_otap_clean_cells(weir_otap_cleaning *c, const weir_otap_table_schema *schema,
+                                  weir_otap_table *table)
+{
+    if (weir_otap_has_value(schema)) WEIR_TRY(select_values(c, schema, table));
+    if (schema->columns[0].field == WEIR_FIELD_VALUE) WEIR_TRY(select_numbers(c, table));
+    for (unsigned i = 0; i < schema->column_count; i++) {
+        weir_array **column = &table->columns[i];
+        if (must_be_filled(schema, i))
+            WEIR_TRY(fill(c, &schema->columns[i], NULL, table->rows, column));
+        if (*column == NULL) continue;
+        REPLACE(column, weir_array_compact, c->arena->pool, column, c->err);
+        if (*column != NULL) WEIR_TRY(clean_text(c, &schema->columns[i], column));
+    }
+    return WEIR_OK;
+}

@@ -1,0 +1,14 @@
+/* Turns the tables of a batch into those that are sent: the one form that every peer reads alike.
+ */
+#pragma once
+
+#include "pdata/otap/cells.h"
+
+/* Fills the empty `tables`, one for each table id, which the caller releases even after a failure.
+ *
+ * Their cells are clean. Root rows are grouped by scope and resource, of which none is empty, and
+ * are numbered by their position. A table below the root has its `parent_id` column as `parents`,
+ * with deltas wherever a peer expects one; none of those is negative. */
+WEIR_NODISCARD weir_status weir_otap_arrange(const weir_otap_batch *batch,
+                                             weir_otap_cleaning *cleaning, bool has_metric_metadata,
+                                             weir_otap_table *tables);
