@@ -3,23 +3,17 @@
  * Each key that the edits name has a slot. A walk over a row fills the slots from its attributes,
  * the edits then act on the slots alone, and each slot that is still full is written once: where
  * its attribute was, or else at the end. So a key that was edited cannot appear twice. */
-#include "pdata/any_value.h"
 #include "pdata/otlp/internal.h"
 
 #define BIT(field) WEIR_FIELD_BIT(WEIR_FIELD_##field)
-#define NO_CUT SIZE_MAX
 
-typedef struct attribute {
-    bool present;
-    size_t cut;         /* Where it was. */
-    weir_str key_value; /* As it was, unless it has a new value. */
-    bool has_new_value;
-    weir_value value;
-} attribute;
+/* What a slot holds, if it is not the attribute that was at one of the cuts. */
+enum { NOTHING = -1, ADDED = -2 };
 
 typedef struct slot {
     weir_str key;
-    attribute holds;
+    ptrdiff_t holds;
+    const weir_vector *new_values; /* If its value was set. */
 } slot;
 
 /* A field that is not copied as it is. */
@@ -43,8 +37,8 @@ typedef struct editor {
     size_t step_count;
     slot *slots;
     size_t slot_count;
-    uint64_t key_lengths; /* A bit for the length of each slot's key, modulo 64. */
-    cut *cuts;            /* Those of the row, then those of the part that is being edited. */
+    uint64_t key_lengths;
+    cut *cuts; /* Those of the row, then those of the part that is being edited. */
     size_t cut_count, cut_capacity;
 
     uint32_t row;
@@ -61,7 +55,6 @@ static bool applies(const weir_edit *edit, uint32_t row)
 
 static WEIR_ALWAYS_INLINE slot *find_slot(const editor *e, weir_str key)
 {
-    if ((e->key_lengths >> key.len % 64 & 1) == 0) return NULL;
     for (size_t i = 0; i < e->slot_count; i++)
         if (weir_str_equal(e->slots[i].key, key)) return &e->slots[i];
     return NULL;
@@ -71,7 +64,7 @@ static slot *add_slot(editor *e, weir_str key)
 {
     slot *found = find_slot(e, key);
     if (found != NULL) return found;
-    e->key_lengths |= UINT64_C(1) << key.len % 64;
+    e->key_lengths |= weir_otlp_length_bit(key.len);
     e->slots[e->slot_count] = (slot){.key = key};
     return &e->slots[e->slot_count++];
 }
@@ -80,26 +73,43 @@ static void edit_slots(editor *e)
 {
     for (const step *s = e->steps; s < e->steps + e->step_count; s++) {
         if (s->slot == NULL || !applies(s->edit, e->row)) continue;
-        attribute *held = &s->slot->holds;
+        slot *named = s->slot;
         if (s->edit->kind == WEIR_EDIT_SET) {
-            if (!held->present) held->cut = NO_CUT;
-            held->present = held->has_new_value = true;
-            held->value = weir_vector_row(&s->edit->values, e->row);
-        } else if (held->present && s->target != s->slot) {
-            if (s->target != NULL) s->target->holds = *held;
-            held->present = false;
+            if (named->holds == NOTHING) named->holds = ADDED;
+            named->new_values = &s->edit->values;
+        } else if (named->holds != NOTHING && s->target != named) {
+            if (s->target != NULL)
+                *s->target = (slot){s->target->key, named->holds, named->new_values};
+            named->holds = NOTHING;
         }
     }
     for (const slot *s = e->slots; s < e->slots + e->slot_count; s++)
-        if (s->holds.present && s->holds.cut != NO_CUT) e->cuts[s->holds.cut].replacement = s;
+        if (s->holds >= 0) e->cuts[s->holds].replacement = s;
 }
 
-static void write_slot(weir_writer *writer, uint32_t number, const slot *s)
+static void write_slot(const editor *e, weir_writer *writer, uint32_t number, const slot *s)
 {
-    weir_str old_key;
-    weir_value value =
-        s->holds.has_new_value ? s->holds.value : weir_key_value_read(s->holds.key_value, &old_key);
-    weir_key_value_write(writer, number, s->key, value);
+    if (s->new_values != NULL) {
+        weir_key_value_write(writer, number, s->key, weir_vector_row(s->new_values, e->row));
+        return;
+    }
+    /* All that follows the key is copied. Only a rare encoder puts anything before it. */
+    weir_str old = e->cuts[s->holds].content, old_key = weir_otlp_key(old);
+    if (WEIR_UNLIKELY(old_key.ptr != old.ptr + 2)) {
+        weir_key_value_write(writer, number, s->key, weir_key_value_read(old, &old_key));
+        return;
+    }
+    weir_str rest = weir_str_skip(old, 2 + old_key.len);
+    char *room = weir_writer_reserve(writer, 4 * WEIR_PB_MAX_VARINT + s->key.len + rest.len),
+         *at = room;
+    if (room == NULL) return;
+    *at++ = (char)WEIR_PB_TAG(number, WEIR_PB_BYTES);
+    at = weir_pb_put_varint(at, 1 + weir_pb_varint_size(s->key.len) + s->key.len + rest.len);
+    *at++ = WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES);
+    at = weir_pb_put_varint(at, s->key.len);
+    if (s->key.len > 0) at = mempcpy(at, s->key.ptr, s->key.len);
+    at = mempcpy(at, rest.ptr, rest.len);
+    writer->len += (size_t)(at - room);
 }
 
 /* ---- Other fields ---- */
@@ -180,16 +190,18 @@ static WEIR_ALWAYS_INLINE bool find_cuts(editor *e, const weir_otlp_message *mes
         at = weir_otlp_read(at, &field);
         const weir_otlp_field *known = weir_otlp_field_of(message, field.tag);
         if ((known->serves & touched) == 0) continue;
+        const char *after = at;
         if (known->message == &weir_otlp_key_value) {
+            at = weir_otlp_skip_attributes(at, end, message->attributes, e->key_lengths);
             slot *named = find_slot(e, weir_otlp_key(field.bytes));
             if (named == NULL) continue;
-            named->holds =
-                (attribute){.present = true, .cut = e->cut_count, .key_value = field.bytes};
+            named->holds = (ptrdiff_t)e->cut_count;
+            named->new_values = NULL;
         }
         if (!WEIR_RESERVE(e->batch->base.pool, e->cuts, e->cut_capacity, e->cut_count + 1))
             return false;
         e->cuts[e->cut_count++] =
-            (cut){start, at, weir_otlp_is_part(known) ? known : NULL, field.bytes};
+            (cut){start, after, weir_otlp_is_part(known) ? known : NULL, field.bytes};
     }
     return true;
 }
@@ -199,7 +211,7 @@ static void edit_message(editor *e, weir_writer *writer, const weir_otlp_message
 {
     bool edits_attributes = message->attributes != 0 && (e->touched & BIT(ATTRIBUTE));
     for (size_t i = 0; edits_attributes && i < e->slot_count; i++)
-        e->slots[i].holds.present = false;
+        e->slots[i].holds = NOTHING;
     size_t first_cut = e->cut_count;
     if (!find_cuts(e, message, bytes)) {
         e->cut_count = first_cut;
@@ -214,7 +226,7 @@ static void edit_message(editor *e, weir_writer *writer, const weir_otlp_message
         cut here = e->cuts[i];
         weir_write(writer, from, (size_t)(here.start - from));
         from = here.end;
-        if (here.replacement != NULL) write_slot(writer, message->attributes, here.replacement);
+        if (here.replacement != NULL) write_slot(e, writer, message->attributes, here.replacement);
         if (here.part == NULL) continue;
         parts_seen |= here.part->once;
         write_part(e, writer, here.part, here.content);
@@ -223,7 +235,7 @@ static void edit_message(editor *e, weir_writer *writer, const weir_otlp_message
     e->cut_count = first_cut;
 
     for (const slot *s = e->slots; edits_attributes && s < e->slots + e->slot_count; s++)
-        if (s->holds.present && s->holds.cut == NO_CUT) write_slot(writer, message->attributes, s);
+        if (s->holds == ADDED) write_slot(e, writer, message->attributes, s);
     if (!edits_attributes || e->touched != BIT(ATTRIBUTE))
         write_new_fields(e, writer, message, bytes, parts_seen);
 }

@@ -4,6 +4,7 @@
  * kept, so a batch that is only forwarded never has one. */
 #pragma once
 
+#include "pdata/any_value.h"
 #include "pdata/otlp/otlp_batch.h"
 #include "pdata/otlp/schema.h"
 
@@ -88,16 +89,37 @@ static WEIR_ALWAYS_INLINE const char *weir_otlp_read(const char *at, weir_pb_fie
     return at + sizeof(uint32_t);
 }
 
-/* The key of a plain KeyValue. */
+/* The key of a plain KeyValue. It nearly always comes first. */
 static WEIR_ALWAYS_INLINE weir_str weir_otlp_key(weir_str key_value)
 {
-    for (const char *at = key_value.ptr, *end = at + key_value.len; at < end;) {
-        weir_pb_field field;
-        at = weir_otlp_read(at, &field);
-        if (WEIR_LIKELY(field.tag == WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES)))
-            return field.bytes;
+    const uint8_t *at = (const uint8_t *)key_value.ptr;
+    if (WEIR_LIKELY(key_value.len > 0 && at[0] == WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES) &&
+                    at[1] < 0x80))
+        return (weir_str){key_value.ptr + 2, at[1]};
+    return weir_key_value_split(key_value, &(weir_str){0});
+}
+
+/* A search for keys keeps a set of their lengths, modulo 64, which rules out most attributes. */
+static inline uint64_t weir_otlp_length_bit(size_t key_length)
+{
+    return UINT64_C(1) << key_length % 64;
+}
+
+/* Passes over a run of short attributes whose keys have none of those lengths. */
+static WEIR_ALWAYS_INLINE const char *
+weir_otlp_skip_attributes(const char *at, const char *end, uint32_t number, uint64_t key_lengths)
+{
+    uint32_t shape =
+        WEIR_PB_TAG(number, WEIR_PB_BYTES) | WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES) << 16;
+    while (at < end) {
+        uint32_t head = weir_load_u32(at); /* Tag, length, the key's tag, the key's length. */
+        uint8_t length = (uint8_t)at[1];
+        if ((head & 0x80ff80ff) != shape || length == 0 ||
+            (key_lengths & weir_otlp_length_bit(head >> 24)))
+            break;
+        at += 2 + length;
     }
-    return WEIR_STR("");
+    return at;
 }
 
 /* ---- splice.c ---- */

@@ -53,8 +53,6 @@ static WEIR_COLD bool expected(parser *p, const char *what, const weir_json_valu
     if (found->kind == WEIR_JSON_NUMBER || (found->kind == WEIR_JSON_STRING && quote)) {
         weir_str text = weir_str_head(found->text, MAX_QUOTED_BYTES);
         weir_fail(p->err, WEIR_INVALID, "expected %s, not '%.*s'", what, WEIR_STR_ARGS(text));
-    } else if (found->kind == WEIR_JSON_STRING) {
-        weir_fail(p->err, WEIR_INVALID, "expected %s, which this string is not", what);
     } else {
         weir_fail(p->err, WEIR_INVALID, "expected %s, not %s", what,
                   weir_json_kind_name(found->kind));
@@ -128,7 +126,10 @@ static bool read_string(parser *p, weir_otlp_kind kind, const weir_json_value *v
     weir_str text = {room, weir_json_unescape(value, room)};
     size_t length = text.len;
     if (kind == WEIR_OTLP_BYTES) {
-        if (!weir_base64_decode(text, room, &length)) return expected(p, what, value, false);
+        if (!weir_base64_decode(text, room, &length)) {
+            weir_fail(p->err, WEIR_INVALID, "expected valid base64");
+            return false;
+        }
     } else if (kind != WEIR_OTLP_STRING) {
         if (!weir_hex_decode(text, room)) return expected(p, what, value, true);
         length /= 2;

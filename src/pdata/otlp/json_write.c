@@ -31,14 +31,31 @@ static void write_number(weir_writer *writer, weir_otlp_kind kind, uint64_t bits
 
 static void write_message(printer *p, const weir_otlp_message *message, weir_str bytes);
 
+static void write_text(printer *p, weir_str text)
+{
+    if (p->repairs != NULL && !weir_utf8_is_valid(text)) p->repairs->invalid_utf8++;
+    weir_json_write_string(p->writer, text);
+}
+
+/* Writes the name after `before`, which is a comma or an opening brace. */
+static WEIR_ALWAYS_INLINE void write_name(weir_writer *writer, char before,
+                                          const weir_otlp_field *known)
+{
+    char *room = weir_writer_reserve(writer, known->name.len + 4);
+    if (room == NULL) return;
+    room[0] = before;
+    room[1] = '"';
+    char *at = mempcpy(room + 2, known->name.ptr, known->name.len);
+    at[0] = '"';
+    at[1] = ':';
+    writer->len += known->name.len + 4;
+}
+
 static void write_value(printer *p, const weir_otlp_field *known, weir_pb_field field)
 {
     switch (known->kind) {
     case WEIR_OTLP_MESSAGE: write_message(p, known->message, field.bytes); break;
-    case WEIR_OTLP_STRING:
-        if (p->repairs != NULL && !weir_utf8_is_valid(field.bytes)) p->repairs->invalid_utf8++;
-        weir_json_write_string(p->writer, field.bytes);
-        break;
+    case WEIR_OTLP_STRING: write_text(p, field.bytes); break;
     case WEIR_OTLP_BYTES: weir_json_write_base64(p->writer, field.bytes); break;
     case WEIR_OTLP_TRACE_ID:
     case WEIR_OTLP_SPAN_ID: weir_json_write_hex(p->writer, field.bytes); break;
@@ -59,17 +76,16 @@ static bool is_left_out(printer *p, const weir_otlp_field *known, weir_pb_field 
 }
 
 /* `at` is where the field first appears in its message, and `end` where it last ends. */
-static void write_member(printer *p, const weir_otlp_field *known, const char *at, const char *end)
+static void write_member(printer *p, char *before, const weir_otlp_field *known, const char *at,
+                         const char *end)
 {
     weir_pb_field field = {.bytes = WEIR_STR("")};
     if (at < end) weir_otlp_read(at, &field);
     if (is_left_out(p, known, field)) return;
 
     weir_writer *writer = p->writer;
-    weir_json_write_comma(writer);
-    weir_write_byte(writer, '"');
-    weir_write_str(writer, known->name);
-    weir_write_text(writer, "\":");
+    write_name(writer, *before, known);
+    *before = ',';
     if (known->label < WEIR_OTLP_REPEATED) {
         write_value(p, known, field);
         return;
@@ -91,7 +107,36 @@ static void write_member(printer *p, const weir_otlp_field *known, const char *a
     weir_write_byte(writer, ']');
 }
 
-static void write_message(printer *p, const weir_otlp_message *message, weir_str bytes)
+/* Most messages are one of these two, which need less than the general way. */
+static void write_any_value(printer *p, weir_str bytes)
+{
+    for (const char *at = bytes.ptr, *end = at + bytes.len; at < end;) {
+        weir_pb_field field;
+        at = weir_otlp_read(at, &field);
+        const weir_otlp_field *known = weir_otlp_field_of(&weir_otlp_any_value, field.tag);
+        if (known->kind == WEIR_OTLP_UNKNOWN) continue;
+        write_name(p->writer, '{', known);
+        write_value(p, known, field);
+        weir_write_byte(p->writer, '}');
+        return;
+    }
+    weir_write_text(p->writer, "{}");
+}
+
+static void write_key_value(printer *p, weir_str bytes)
+{
+    weir_str any_value, key = weir_key_value_split(bytes, &any_value);
+    if (key.len > 0) {
+        weir_write_text(p->writer, "{\"key\":");
+        write_text(p, key);
+    }
+    weir_write_byte(p->writer, key.len > 0 ? ',' : '{');
+    weir_write_text(p->writer, "\"value\":");
+    write_any_value(p, any_value);
+    weir_write_byte(p->writer, '}');
+}
+
+static void write_members(printer *p, const weir_otlp_message *message, weir_str bytes)
 {
     const char *starts[WEIR_OTLP_MAX_NUMBER + 1], *ends[WEIR_OTLP_MAX_NUMBER + 1];
     uint32_t present = 0;
@@ -105,15 +150,25 @@ static void write_message(printer *p, const weir_otlp_message *message, weir_str
         present |= 1u << number;
     }
 
-    weir_write_byte(p->writer, '{');
+    char before = '{';
     for (uint32_t number = 1; number <= WEIR_OTLP_MAX_NUMBER; number++) {
         const weir_otlp_field *known = &message->fields[number];
         if (present >> number & 1)
-            write_member(p, known, starts[number], ends[number]);
+            write_member(p, &before, known, starts[number], ends[number]);
         else if (known->message != NULL && known->label == WEIR_OTLP_SINGLE)
-            write_member(p, known, bytes.ptr, bytes.ptr);
+            write_member(p, &before, known, bytes.ptr, bytes.ptr);
     }
-    weir_write_byte(p->writer, '}');
+    weir_write_text(p->writer, before == '{' ? "{}" : "}");
+}
+
+static void write_message(printer *p, const weir_otlp_message *message, weir_str bytes)
+{
+    if (message == &weir_otlp_key_value)
+        write_key_value(p, bytes);
+    else if (message == &weir_otlp_any_value)
+        write_any_value(p, bytes);
+    else
+        write_members(p, message, bytes);
 }
 
 weir_status weir_batch_write_json(weir_batch *batch, weir_writer *writer, weir_repairs *repairs,

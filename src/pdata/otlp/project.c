@@ -1,6 +1,5 @@
 /* Reads fields into vectors. A row's walk decodes only what is wanted, and stops when it has all
  * of that, which plain bytes allow: a field that was found will not come again. */
-#include "pdata/any_value.h"
 #include "pdata/otlp/internal.h"
 
 #define BIT(field) WEIR_FIELD_BIT(WEIR_FIELD_##field)
@@ -29,6 +28,7 @@ typedef struct projection {
     weir_vector *vectors[WEIR_FIELD_COUNT];
     wanted_key *keys;
     size_t key_count;
+    uint64_t key_lengths;
 } projection;
 
 static WEIR_ALWAYS_INLINE void store_attribute(const projection *p, uint32_t row,
@@ -97,6 +97,7 @@ static WEIR_ALWAYS_INLINE void walk(const projection *p, uint32_t row,
         if ((known->serves & wanted) == 0) continue;
         if (known->message == &weir_otlp_key_value) {
             store_attribute(p, row, field.bytes);
+            at = weir_otlp_skip_attributes(at, end, message->attributes, p->key_lengths);
         } else if (known->serves == WEIR_OTLP_SPAN_TIMES) {
             store_span_time(p, row, field);
         } else {
@@ -145,10 +146,12 @@ static weir_status project_level(weir_otlp_batch *batch, weir_level level, const
         if (!weir_vector_create(arena, tier->count, &out[i])) return weir_fail_memory(err);
         if ((served & WEIR_FIELD_BIT(field)) == 0) continue;
         p.wanted |= WEIR_FIELD_BIT(field);
-        if (field == WEIR_FIELD_ATTRIBUTE)
+        if (field == WEIR_FIELD_ATTRIBUTE) {
             p.keys[p.key_count++] = (wanted_key){paths[i].key, &out[i]};
-        else
+            p.key_lengths |= weir_otlp_length_bit(paths[i].key.len);
+        } else {
             p.vectors[field] = &out[i];
+        }
         if (type_when_unset[field] != WEIR_TYPE_MISSING)
             memset(out[i].types, type_when_unset[field], tier->count);
     }
