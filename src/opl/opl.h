@@ -10,7 +10,7 @@
 
 enum {
     WEIR_OPL_MAX_TEXT_BYTES = 256 * 1024,
-    WEIR_OPL_MAX_NESTING = 64,           /* Of blocks and expressions together. */
+    WEIR_OPL_MAX_NESTING = 64,           /* Of blocks, and of expressions. */
     WEIR_OPL_MAX_COPIES = 16,            /* Of one record, made by fork and copy_to. */
     WEIR_OPL_MAX_VALUE_BYTES = 16 << 20, /* A function that would build more faults. */
     /* A run fails with WEIR_TOO_LARGE once it has taken more memory than the sum of these. */
