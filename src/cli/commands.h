@@ -8,6 +8,7 @@ enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };
 // clang-format off
 #define WEIR_COMMANDS(X) \
     X(components, "List the node types, or print the keys of one.") \
+    X(query, "Run a query over a file, and show what each port gets.") \
     X(send, "Send a file or generated load over OTLP or OTAP.") \
     /* end */
 // clang-format on

@@ -6,6 +6,7 @@
     X(otap_receiver) \
     X(otlp_receiver) \
     X(retry_processor) \
+    X(transform_processor) \
     X(console_exporter) \
     X(error_exporter) \
     X(file_exporter) \

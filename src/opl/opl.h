@@ -81,7 +81,7 @@ bool weir_opl_reads_signal(const weir_opl_plan *plan, weir_signal signal);
 
 /* The name of a port other than the default one. */
 const char *weir_opl_port_name(const weir_opl_plan *plan, uint32_t port);
-/* Whether the query can send anything there, going by its text. */
+/* Whether the query can send records of the signals that it reads there, going by its text. */
 bool weir_opl_uses_port(const weir_opl_plan *plan, uint32_t port);
 
 /* An operator, or one arm of an `if`. They are numbered in the order of the text. */

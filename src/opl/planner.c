@@ -237,7 +237,7 @@ bool weir_opl_lay_out(opl_compiler *compiler)
         done = add_port(&planner, weir_str_of(compiler->options->ports[i]));
     done = done && plan_stages(&planner, plan->stages, 0) &&
            count_copies(compiler, plan->stages, &copies);
-    if (copies.flowing > 0 || plan->signals != WEIR_OPL_ALL_SIGNALS) plan->uses_default_port = true;
+    if (copies.flowing > 0) plan->uses_default_port = true;
 
     weir_map_release(&planner.columns);
     weir_free(planner.slots);
