@@ -213,6 +213,16 @@ void weir_cbor_to_any_value(weir_str cbor, weir_writer *out)
     if (next_token(&reader)) write_item(&reader, WEIR_CBOR_MAX_DEPTH, out);
 }
 
+bool weir_cbor_has_valid_text(weir_str cbor)
+{
+    for (cbor_reader reader = {.rest = cbor}; next_token(&reader);) {
+        weir_value value = reader.token.value;
+        if (value.type == WEIR_TYPE_STRING && !weir_utf8_is_valid(weir_value_str(value)))
+            return false;
+    }
+    return true;
+}
+
 /* Appends the head of an item. `encode` is a call of one of libcbor's encoders, on `head`. */
 #define PUT_HEAD(out, encode)               \
     do {                                    \
@@ -223,8 +233,8 @@ void weir_cbor_to_any_value(weir_str cbor, weir_writer *out)
 
 static void put_text(weir_str text, weir_repairs *repairs, weir_writer *out)
 {
-    weir_writer repaired = {.pool = out->pool, .failed = out->failed};
-    if (!weir_utf8_is_valid(text)) {
+    weir_writer repaired = weir_writer_on(out->pool);
+    if (repairs != NULL && !weir_utf8_is_valid(text)) {
         repairs->invalid_utf8++;
         weir_utf8_write_repaired(&repaired, text);
         out->failed |= repaired.failed;

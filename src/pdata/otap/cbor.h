@@ -15,6 +15,9 @@ WEIR_NODISCARD weir_status weir_cbor_check(weir_str cbor, uint32_t max_depth, we
 /* Appends the fields of the AnyValue that `cbor` stands for, which has passed weir_cbor_check. */
 void weir_cbor_to_any_value(weir_str cbor, weir_writer *out);
 
-/* Appends `value` as CBOR. Invalid UTF-8 is repaired, and added to `*repairs`. False if it is
- * nested deeper than WEIR_CBOR_MAX_DEPTH. */
+/* Whether every string in `cbor` is valid UTF-8. */
+bool weir_cbor_has_valid_text(weir_str cbor);
+
+/* Appends `value` as CBOR. Unless `repairs` is NULL, invalid UTF-8 is repaired and counted there.
+ * False if the value is nested deeper than WEIR_CBOR_MAX_DEPTH. */
 WEIR_NODISCARD bool weir_cbor_from_value(weir_value value, weir_repairs *repairs, weir_writer *out);

@@ -5,10 +5,9 @@
 #include "arrow/builder.h"
 #include "arrow/scan.h"
 #include "arrow/select.h"
-#include "base/utf8.h"
-#include "pdata/any_value.h"
 #include "pdata/otap/cbor.h"
 #include "pdata/otap/neighbours.h"
+#include "pdata/otap/text.h"
 
 /* Calls a function that makes a new array from `*column`, and puts that in its place. */
 #define REPLACE(column, function, pool, ...)                   \
@@ -120,70 +119,21 @@ static weir_status select_numbers(weir_otap_cleaning *c, weir_otap_table *table)
 
 /* ---- Text ---- */
 
-/* Valid as a whole, and cut only between characters. */
-static bool is_all_text(const weir_array *plain)
+static weir_status check_depth(weir_otap_cleaning *c, const weir_array *column)
 {
-    if (!weir_utf8_is_valid(weir_slice_str(plain->bytes))) return false;
-    const uint32_t *offsets = weir_array_offsets(plain);
-    bool is_cut = false;
-    for (uint32_t i = 1; i < plain->length && offsets[i] < plain->bytes.len; i++)
-        is_cut |= (plain->bytes.ptr[offsets[i]] & 0xc0) == 0x80;
-    return !is_cut;
-}
-
-/* Writes `cbor` anew with its text repaired, and returns how many strings needed that. */
-static uint64_t rewrite_cbor(weir_str cbor, weir_writer *out)
-{
-    weir_repairs repairs = {0};
-    weir_writer any_value = weir_writer_on(out->pool);
-    weir_cbor_to_any_value(cbor, &any_value);
-    out->failed |=
-        any_value.failed ||
-        !weir_cbor_from_value(weir_any_value_read(weir_writer_str(&any_value)), &repairs, out);
-    weir_writer_release(&any_value);
-    return repairs.invalid_utf8;
-}
-
-static weir_status repair_text(weir_otap_cleaning *c, bool is_cbor, weir_array **column)
-{
-    const weir_array *old = *column;
-    weir_builder builder = weir_builder_like(c->arena->pool, old, old->length);
-    weir_writer repaired = weir_writer_on(c->arena->pool);
-    for (uint32_t row = 0; row < old->length; row++, repaired.len = 0) {
-        if (!weir_array_is_valid(old, row)) continue;
-        weir_str value = weir_array_str(old, row);
-        uint64_t count = is_cbor ? rewrite_cbor(value, &repaired) : !weir_utf8_is_valid(value);
-        if (count > 0 && !is_cbor) weir_utf8_write_repaired(&repaired, value);
-        weir_builder_set_str(&builder, row, count > 0 ? weir_writer_str(&repaired) : value);
-        c->repairs.invalid_utf8 += count;
-    }
-    builder.failed |= repaired.failed;
-    weir_writer_release(&repaired);
-    return finish_in_place(&builder, old->length, column, c->err);
-}
-
-static weir_status check_cbor(weir_otap_cleaning *c, const weir_array *plain, bool *is_fit)
-{
-    weir_status status = WEIR_OK;
-    weir_writer scratch = weir_writer_on(c->arena->pool);
-    for (uint32_t i = 0; i < plain->length && status == WEIR_OK; i++, scratch.len = 0) {
+    const weir_array *plain = column->dictionary != NULL ? column->dictionary : column;
+    for (uint32_t i = 0; i < plain->length; i++) {
         weir_str value = weir_array_entry(plain, i);
-        if (value.len > c->max_depth) status = weir_cbor_check(value, c->max_depth, c->err);
-        if (value.len > 0 && rewrite_cbor(value, &scratch) > 0) *is_fit = false;
+        if (value.len > c->max_depth) WEIR_TRY(weir_cbor_check(value, c->max_depth, c->err));
     }
-    if (status == WEIR_OK && scratch.failed) status = weir_fail_memory(c->err);
-    weir_writer_release(&scratch);
-    return status;
+    return WEIR_OK;
 }
 
 static weir_status clean_text(weir_otap_cleaning *c, const weir_otap_column_schema *schema,
                               weir_array **column)
 {
-    const weir_array *plain = (*column)->dictionary != NULL ? (*column)->dictionary : *column;
-    bool is_cbor = schema->flags & WEIR_OTAP_CBOR;
-    bool is_fit = plain->type != WEIR_ARROW_UTF8 || is_all_text(plain);
-    if (is_cbor) WEIR_TRY(check_cbor(c, plain, &is_fit));
-    return is_fit ? WEIR_OK : repair_text(c, is_cbor, column);
+    if (schema->flags & WEIR_OTAP_CBOR) WEIR_TRY(check_depth(c, *column));
+    return weir_otap_repair_column(c->arena->pool, schema, column, &c->repairs, c->err);
 }
 
 /* Both peers need all the members of a struct that holds a list, and lists that are not null. */

@@ -1,7 +1,6 @@
 #include "pdata/otap/column_write.h"
 
 #include "arrow/builder.h"
-#include "base/utf8.h"
 #include "pdata/otap/cbor.h"
 #include "pdata/otap/column_read.h"
 
@@ -96,9 +95,9 @@ static weir_status write_nullable(weir_otap_work *work, const weir_otap_column_s
     return weir_builder_finish(&builder, cells.rows, out, work->err);
 }
 
-/* Text, bytes and nested values. Text is taken on trust unless `repair` is set. */
+/* Text, bytes and nested values. */
 static weir_status write_bytes(weir_otap_work *work, const weir_otap_column_schema *column,
-                               const weir_vector *values, bool repair, weir_array **out)
+                               const weir_vector *values, weir_array **out)
 {
     weir_builder builder = weir_builder_on(work->pool, weir_otap_arrow_type(column->type),
                                            WEIR_LAYOUT_DICTIONARY, values->rows);
@@ -113,12 +112,7 @@ static weir_status write_bytes(weir_otap_work *work, const weir_otap_column_sche
         weir_str bytes = weir_value_str(value);
         if (WEIR_UNLIKELY(value.type >= WEIR_TYPE_ARRAY)) {
             scratch.len = 0;
-            too_deep |= !weir_cbor_from_value(value, &work->repairs, &scratch);
-            bytes = weir_writer_str(&scratch);
-        } else if (WEIR_UNLIKELY(repair) && !weir_utf8_is_valid(bytes)) {
-            scratch.len = 0;
-            weir_utf8_write_repaired(&scratch, bytes);
-            work->repairs.invalid_utf8++;
+            too_deep |= !weir_cbor_from_value(value, NULL, &scratch);
             bytes = weir_writer_str(&scratch);
         }
         weir_builder_set_entry(&builder, row, weir_interner_add(&builder.entries, bytes));
@@ -131,27 +125,12 @@ static weir_status write_bytes(weir_otap_work *work, const weir_otap_column_sche
                      WEIR_CBOR_MAX_DEPTH);
 }
 
-/* Every entry is valid exactly when their bytes together are, and none starts within a character.
- */
-static bool is_valid_text(const weir_array *array)
-{
-    const weir_array *plain = array->dictionary != NULL ? array->dictionary : array;
-    const uint32_t *offsets = weir_array_offsets(plain);
-    for (uint32_t entry = 0; entry < plain->length && offsets[entry] < plain->bytes.len; entry++)
-        if ((plain->bytes.ptr[offsets[entry]] & 0xc0) == 0x80) return false;
-    return weir_utf8_is_valid(weir_slice_str(plain->bytes));
-}
-
 static weir_status write_column(weir_otap_work *work, const weir_otap_column_schema *column,
                                 const weir_vector *values, weir_array **out)
 {
     switch (column->type) {
     case WEIR_OTAP_UTF8:
-        WEIR_TRY(write_bytes(work, column, values, false, out));
-        if (*out == NULL || !work->repairs_text || is_valid_text(*out)) return WEIR_OK;
-        weir_array_unref(*out);
-        return write_bytes(work, column, values, true, out);
-    case WEIR_OTAP_BINARY: return write_bytes(work, column, values, false, out);
+    case WEIR_OTAP_BINARY: return write_bytes(work, column, values, out);
     case WEIR_OTAP_BOOL:
     case WEIR_OTAP_SPAN_ID:
     case WEIR_OTAP_TRACE_ID: return write_nullable(work, column, values, out);
@@ -176,5 +155,20 @@ weir_status weir_otap_write_columns(weir_otap_work *work, const weir_otap_column
         else if ((types & types_held_by(column)) != 0)
             WEIR_TRY(write_column(work, column, values, &out[i]));
     }
+    return WEIR_OK;
+}
+
+weir_status weir_otap_swap_dictionary(weir_pool *pool, weir_array **column, weir_array *dictionary,
+                                      weir_error *err)
+{
+    weir_array *swapped = weir_array_clone(pool, *column);
+    if (swapped == NULL) {
+        weir_array_unref(dictionary);
+        return weir_fail_memory(err);
+    }
+    weir_array_unref(swapped->dictionary);
+    swapped->dictionary = dictionary;
+    weir_array_unref(*column);
+    *column = swapped;
     return WEIR_OK;
 }

@@ -9,8 +9,7 @@ enum { WEIR_OTAP_EXPECTED_DISTINCT = 2048 };
 /* What the steps of one conversion or edit share. */
 typedef struct weir_otap_work {
     weir_pool *pool;
-    weir_arena arena;  /* For what is needed only until the end. */
-    bool repairs_text; /* Nested values are repaired in any case. */
+    weir_arena arena; /* For what is needed only until the end. */
     weir_repairs repairs;
     weir_error *err;
 } weir_otap_work;
@@ -25,5 +24,9 @@ WEIR_NODISCARD weir_status weir_otap_write_columns(weir_otap_work *work,
                                                    const weir_otap_column_schema *columns,
                                                    size_t count, const weir_vector *values,
                                                    weir_array **out);
+
+/* Replaces `*column` by one with the same keys and this dictionary, which it takes in any case. */
+WEIR_NODISCARD weir_status weir_otap_swap_dictionary(weir_pool *pool, weir_array **column,
+                                                     weir_array *dictionary, weir_error *err);
 
 weir_otap_value_code weir_otap_value_code_of(weir_type type);

@@ -269,14 +269,7 @@ static weir_status rename_entries(weir_otap_work *work, weir_array **column, wei
     }
     weir_array *dictionary;
     WEIR_TRY(weir_builder_finish(&builder, old->length, &dictionary, work->err));
-    weir_array *renamed = weir_array_clone(work->pool, *column);
-    if (renamed == NULL) {
-        weir_array_unref(dictionary);
-        return weir_fail_memory(work->err);
-    }
-    replace(&renamed->dictionary, dictionary);
-    replace(column, renamed);
-    return WEIR_OK;
+    return weir_otap_swap_dictionary(work->pool, column, dictionary, work->err);
 }
 
 static weir_status rename_rows(weir_otap_work *work, weir_otap_table *table, row_list rows,

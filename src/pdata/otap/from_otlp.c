@@ -9,6 +9,7 @@
 #include "arrow/builder.h"
 #include "pdata/any_value.h"
 #include "pdata/otap/convert.h"
+#include "pdata/otap/text.h"
 #include "pdata/otlp/otlp_batch.h"
 
 enum {
@@ -377,7 +378,7 @@ static weir_status build_tables(converter *c, weir_str request)
         WEIR_TRY(build_table(c, id));
         weir_arena_release(&c->work.arena);
     }
-    return WEIR_OK;
+    return weir_otap_repair_batch(c->batch, &c->work.repairs, c->work.err);
 }
 
 weir_status weir_otap_from_otlp(weir_batch *batch, weir_repairs *repairs, weir_batch **out,
@@ -388,7 +389,7 @@ weir_status weir_otap_from_otlp(weir_batch *batch, weir_repairs *repairs, weir_b
         return weir_fail(err, WEIR_TOO_LARGE, "a batch has %u records, and OTAP can number %d",
                          batch->records, WEIR_OTAP_MAX_ROOT_ROWS);
 
-    converter c = {.work = {.pool = batch->pool, .arena = weir_arena_on(batch->pool), .repairs_text = true, .err = err},
+    converter c = {.work = {.pool = batch->pool, .arena = weir_arena_on(batch->pool), .err = err},
                    .batch = weir_otap_batch_create(batch->pool, batch->signal)};
     if (c.batch == NULL) return weir_fail_memory(err);
     weir_status status = build_tables(&c, weir_slice_str(weir_otlp_batch_bytes(batch)));

@@ -9,7 +9,6 @@
 #include "arrow/builder.h"
 #include "arrow/select.h"
 #include "pdata/any_value.h"
-#include "pdata/otap/cbor.h"
 #include "pdata/otap/from_otlp.h"
 
 typedef struct pairs {
@@ -136,32 +135,14 @@ static weir_status gather_rows(weir_otap_work *work, const weir_otap_message *me
     return WEIR_OK;
 }
 
-/* A pair is repaired once, but counts for each attribute that has it. Encoding does the counting.
- */
-WEIR_COLD static uint64_t count_repairs(const pairs *p, uint32_t count)
-{
-    weir_repairs repairs = {0};
-    weir_writer nowhere = {.failed = true};
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t pair = p->of_attribute[i];
-        if (!weir_cbor_from_value(weir_vector_entry(&p->keys, pair), &repairs, &nowhere) ||
-            !weir_cbor_from_value(weir_vector_entry(&p->values, pair), &repairs, &nowhere))
-            break;
-    }
-    return repairs.invalid_utf8;
-}
-
 weir_status weir_otap_build_attributes(weir_otap_work *work, const weir_otap_message *messages,
                                        uint32_t count, weir_otap_table *out)
 {
-    uint64_t repaired_before = work->repairs.invalid_utf8;
     pairs p = {.messages = weir_interner_on(work->pool, WEIR_ARROW_BINARY)};
     weir_status status = find_pairs(&work->arena, messages, count, &p)
                              ? tabulate_pairs(work, &p)
                              : weir_fail_memory(work->err);
     if (status == WEIR_OK) status = gather_rows(work, messages, count, &p, out);
-    if (status == WEIR_OK && work->repairs.invalid_utf8 != repaired_before)
-        work->repairs.invalid_utf8 = repaired_before + count_repairs(&p, count);
 
     weir_otap_table_release(&p.table);
     weir_array_unref(p.key_column);

@@ -8,6 +8,7 @@
 #include "pdata/any_value.h"
 #include "pdata/otap/column_read.h"
 #include "pdata/otap/convert.h"
+#include "pdata/otap/text.h"
 #include "pdata/otlp/otlp_batch.h"
 
 enum { MAX_PARTS = 2 }; /* The buckets of an exponential histogram. */
@@ -536,13 +537,21 @@ static weir_status write_request(converter *c, weir_writer *request, weir_error 
     return WEIR_OK;
 }
 
-weir_status weir_otap_to_otlp(weir_batch *batch, WEIR_UNUSED weir_repairs *repairs,
-                              weir_batch **out, weir_error *err)
+weir_status weir_otap_to_otlp(weir_batch *batch, weir_repairs *repairs, weir_batch **out,
+                              weir_error *err)
 {
     *out = NULL;
-    converter c = {.batch = weir_otap_batch_of(batch), .arena = weir_arena_on(batch->pool)};
+    weir_otap_batch *repaired = weir_otap_batch_clone(weir_otap_batch_of(batch));
+    if (repaired == NULL) return weir_fail_memory(err);
+
+    converter c = {.batch = repaired, .arena = weir_arena_on(batch->pool)};
     weir_writer request = weir_writer_on(batch->pool);
-    weir_status status = write_request(&c, &request, err);
+    weir_repairs made = {0};
+    weir_status status = weir_otap_repair_batch(repaired, &made, err);
+    if (status == WEIR_OK) status = write_request(&c, &request, err);
+    if (status == WEIR_OK) status = weir_otlp_batch_finish(&request, batch->signal, out, err);
+    if (status == WEIR_OK && repairs != NULL) repairs->invalid_utf8 += made.invalid_utf8;
     weir_arena_release(&c.arena);
-    return status == WEIR_OK ? weir_otlp_batch_finish(&request, batch->signal, out, err) : status;
+    weir_batch_unref(&repaired->base);
+    return status;
 }

@@ -115,6 +115,9 @@ static const char *show_message(dumper *d, const weir_otlp_message *message, wei
 static const char *show_field(dumper *d, const weir_otlp_field *known, weir_pb_field field)
 {
     if (means_nothing(d, known, field)) return NULL;
+    if ((d->flags & DUMP_UNSIGNED_ZERO) && known->kind == WEIR_OTLP_DOUBLE &&
+        known->label == WEIR_OTLP_ONEOF && field.value << 1 == 0)
+        field.value = 0;
     const char *inner =
         known->message != NULL ? show_message(d, known->message, field.bytes, 0) : NULL;
     if (inner != NULL && *inner == '\0' && known->label == WEIR_OTLP_SINGLE) return NULL;

@@ -13,6 +13,7 @@ enum {
         1 << 0, /* Sorts the lines, and each record's points, events, links and exemplars. */
     DUMP_REPAIRED = 1 << 1, /* Shows text and ids as a conversion would repair them. */
     DUMP_BY_POINT = 1 << 2, /* One line for each point, so that cutting a metric changes nothing. */
+    DUMP_UNSIGNED_ZERO = 1 << 3, /* Shows -0 as 0, since an OTAP stream may lose the sign. */
 };
 
 /* The lines of `count` batches of either form, terminated, in the arena. */
