@@ -100,7 +100,7 @@ void weir_grpc_finish(weir_http_request *request, const weir_grpc_status *status
     if (trailers.count == 0) weir_exchange_doom(x);
     if (x->doomed) return;
 
-    x->stream.output_ends = true;
+    x->stream.output_ends = x->stream.resets_rest = true;
     if (x->head_sent) {
         x->stream.trailers = trailers;
         weir_h2_send(&x->stream);

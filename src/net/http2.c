@@ -215,9 +215,12 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
 
     stream->head_sent = true;
     stream->local_ended = ends;
-    /* RFC 9113, section 8.1: the answer is complete, so the rest of the request is not wanted. */
-    if (ends && !stream->remote_ended && nghttp2_session_check_server_session(session))
+    if (!ends || stream->remote_ended || !nghttp2_session_check_server_session(session)) return 0;
+    /* RFC 9113, section 8.1, allows the reset, but some HTTP clients then drop the answer. */
+    if (stream->resets_rest)
         submitted(h2, nghttp2_submit_rst_stream(session, 0, stream->id, NGHTTP2_NO_ERROR));
+    else
+        weir_h2_widen(stream, WEIR_GIB);
     return 0;
 }
 

@@ -19,6 +19,7 @@ typedef struct weir_h2_stream {
     weir_byte_queue output; /* Add to it, then call weir_h2_send. */
     bool output_ends;       /* Nothing will be added. */
     weir_headers trailers;  /* Sent after the output, if any. Borrowed while attached. */
+    bool resets_rest; /* A server's complete answer cuts the request short. Else it is let run. */
     bool head_sent, local_ended, remote_ended;
 } weir_h2_stream;
 

@@ -41,7 +41,8 @@ typedef struct weir_request_handler {
     void (*on_message)(void *context, weir_http_request *request, weir_slice *message);
     /* Nothing more will be read. The owner answers, now or later; weir_http_refuse will do. */
     void (*on_refused)(void *context, weir_http_request *request, const weir_refusal *refusal);
-    /* The client went away, and the request with it. */
+    /* The client went away, and the request with it. An HTTP/1.1 client that has closed its side
+     * may still be reading, so it counts as gone only after a second. */
     void (*on_gone)(void *context);
 
     /* For gRPC streams: the client has sent its last message. */

@@ -8,6 +8,8 @@ enum {
     MIN_BACKLOG_BYTES = 1 << 18, /* However small the budget. */
     WINDOWS_PER_CONNECTION = 4,  /* How many streams of a connection are expected to be held. */
     RESERVE_DIVISOR = 8,         /* This share is left even by decompression, for later steps. */
+    SESSION_BYTES = 32768,       /* About what nghttp2 keeps for an idle connection. */
+    MIN_SESSIONS = 16,
     HEADWAY_DIVISOR = 32,
     MIN_HEADWAY_BYTES = 1024,
     FIRST_BODY_BYTES = 16000, /* For a body of unknown size. */
@@ -406,6 +408,8 @@ void weir_gate_wake(weir_gate *gate)
 size_t weir_gate_lend_window(weir_gate *gate, size_t wanted_bytes)
 {
     gate->windows++;
+    size_t budget = gate->net->pool->budget_bytes;
+    if (budget > 0 && gate->windows > WEIR_MAX(budget / 2 / SESSION_BYTES, MIN_SESSIONS)) return 0;
     return WEIR_MIN(wanted_bytes,
                     backlog_allowance(gate) / (gate->windows * WINDOWS_PER_CONNECTION));
 }

@@ -67,10 +67,12 @@ static void on_handshake_done(void *context)
     listener->config.on_accept(listener->config.context, end_handshake(context));
 }
 
-static void on_handshake_failed(void *context, weir_net_fault fault WEIR_UNUSED, const char *reason)
+static void on_handshake_failed(void *context, weir_net_fault fault, const char *reason)
 {
     handshake *h = context;
-    weir_log(WEIR_LOG_WARN, h->listener->name, "a client could not connect: %s", reason);
+    /* A health check that connects and hangs up is no news. */
+    weir_log(fault == WEIR_FAULT_TLS ? WEIR_LOG_WARN : WEIR_LOG_DEBUG, h->listener->name,
+             "a client could not connect: %s", reason);
     weir_socket_close(end_handshake(h));
 }
 

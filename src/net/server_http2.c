@@ -1,4 +1,5 @@
 /* The server's side of HTTP/2: each stream is an exchange. */
+#include "base/log.h"
 #include "net/server_parts.h"
 
 #include <stdio.h>
@@ -100,6 +101,11 @@ static bool open_connection(weir_connection *c)
     };
     config.options.stream_window_bytes =
         weir_gate_lend_window(server->gate, config.options.stream_window_bytes);
+    if (config.options.stream_window_bytes == 0) {
+        weir_log(WEIR_LOG_WARN, NULL,
+                 "closing a new HTTP/2 connection: the memory budget has no room for more");
+        return false;
+    }
     weir_socket_limit_reads(c->socket, 0);
     weir_connection_check_by(c, weir_net_after(server->net, server->config.idle_timeout_ns));
     s->h2 = weir_h2_create(server->net, c->socket, &config);

@@ -67,8 +67,7 @@ static void end(weir_socket *s, weir_net_fault fault, const char *reason)
 
 static weir_net_fault fault_in_phase(const weir_socket *s)
 {
-    if (s->phase == CONNECTING) return WEIR_FAULT_CONNECT;
-    return s->phase == SHAKING_HANDS ? WEIR_FAULT_TLS : WEIR_FAULT_BROKEN;
+    return s->phase < OPEN ? WEIR_FAULT_CONNECT : WEIR_FAULT_BROKEN;
 }
 
 static void become_ready(weir_socket *s)
@@ -174,7 +173,7 @@ static void break_off(weir_socket *s, int error)
 static void report_eof(weir_socket *s)
 {
     if (s->phase == SHAKING_HANDS) {
-        end(s, WEIR_FAULT_TLS, "TLS: the peer closed the connection during the handshake");
+        end(s, WEIR_FAULT_CONNECT, "the peer closed the connection during the TLS handshake");
     } else if (s->phase == LINGERING || (s->phase == OPEN && s->handler->on_eof == NULL)) {
         end(s, WEIR_FAULT_NONE, "the peer closed the connection");
     } else if (s->phase == OPEN && !s->eof_reported) {

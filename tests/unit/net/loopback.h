@@ -112,7 +112,15 @@ void raw_close(raw_peer *peer);
 #define EXPECT(peer, literal) raw_expect(peer, WEIR_STR(literal))
 
 /* Bare HTTP/2. Fields are given as "name: value" lines, and are sent without compression. */
-enum { H2_DATA, H2_HEADERS, H2_RST_STREAM = 3, H2_SETTINGS, H2_PING = 6, H2_GOAWAY };
+enum {
+    H2_DATA,
+    H2_HEADERS,
+    H2_RST_STREAM = 3,
+    H2_SETTINGS,
+    H2_PING = 6,
+    H2_GOAWAY,
+    H2_WINDOW_UPDATE
+};
 enum { H2_END_STREAM = 1 };
 void raw_send_frame(raw_peer *peer, int type, int flags, uint32_t stream, weir_str payload);
 void raw_send_fields(raw_peer *peer, int flags, uint32_t stream, const char *lines);

@@ -125,6 +125,23 @@ TEST(an_idle_connection_keeps_no_buffer)
         raw_close(&peers[i]);
 }
 
+TEST(idle_http2_connections_cannot_fill_the_budget)
+{
+    enum { PEERS = 33 }; /* One more than fit in half of the budget. */
+    static raw_peer peers[PEERS];
+    lo.pool.budget_bytes = 2 * WEIR_MIB;
+    loopback_serve((weir_http_server_config){0});
+    for (size_t i = 0; i < PEERS; i++) {
+        raw_start_grpc(&peers[i], "/deny", "");
+        if (i < PEERS - 1) raw_expect_frame(&peers[i], H2_RST_STREAM, 0, NULL);
+    }
+    raw_expect_close(&peers[PEERS - 1]);
+    loopback_connect((weir_client_config){0});
+    assert_int_equal(call_http("/echo", 100000).code, 200);
+    for (size_t i = 0; i < PEERS - 1; i++)
+        raw_close(&peers[i]);
+}
+
 static bool fails_once(void *countdown)
 {
     return --*(long *)countdown == 0;
@@ -177,4 +194,5 @@ TEST_MAIN(LOOPBACK_TEST(a_message_waits_for_room_and_is_then_read_whole),
           LOOPBACK_TEST(a_sender_that_announces_the_whole_budget_and_stalls_gives_way),
           LOOPBACK_TEST(a_message_larger_than_the_budget_passes_alone),
           LOOPBACK_TEST(an_idle_connection_keeps_no_buffer),
+          LOOPBACK_TEST(idle_http2_connections_cannot_fill_the_budget),
           LOOPBACK_TEST(any_one_allocation_may_fail_on_either_side))

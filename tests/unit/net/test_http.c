@@ -163,6 +163,24 @@ TEST(an_early_answer_reaches_a_client_that_is_still_sending)
     assert_echoed(call_http("/echo", 10), 10);
 }
 
+TEST(plain_requests_are_served_over_http2_and_an_early_answer_resets_nothing)
+{
+    raw_peer peer;
+    loopback_serve((weir_http_server_config){0});
+    raw_start_grpc(&peer, "/hold", "");
+    raw_send_fields(&peer, 0, 3, ":method: POST\n:scheme: http\n:authority: a\n:path: /pieces?b");
+    raw_send_frame(&peer, H2_DATA, H2_END_STREAM, 3, WEIR_STR("hi"));
+    assert_str(raw_expect_frame(&peer, H2_DATA, H2_END_STREAM, NULL), "hi!");
+
+    raw_send_fields(&peer, 0, 5, ":method: POST\n:scheme: http\n:authority: a\n:path: /deny");
+    assert_str(raw_expect_frame(&peer, H2_DATA, H2_END_STREAM, NULL), "denied");
+    uint32_t stream;
+    raw_expect_frame(&peer, H2_WINDOW_UPDATE, 0, &stream);
+    assert_int_equal(stream, 5);
+    raw_close(&peer);
+    RUN_UNTIL(lo.gone == 1);
+}
+
 TEST(slow_and_idle_clients_are_dropped_but_not_one_that_is_owed_an_answer)
 {
     raw_peer owed, silent, in_head, in_body, idle;
@@ -331,6 +349,7 @@ TEST_MAIN(LOOPBACK_TEST(bodies_of_every_size_and_encoding_come_back_whole_on_one
           LOOPBACK_TEST(a_bad_request_is_refused_with_its_cause),
           LOOPBACK_TEST(a_large_chunked_body_grows_its_buffer),
           LOOPBACK_TEST(an_early_answer_reaches_a_client_that_is_still_sending),
+          LOOPBACK_TEST(plain_requests_are_served_over_http2_and_an_early_answer_resets_nothing),
           LOOPBACK_TEST(slow_and_idle_clients_are_dropped_but_not_one_that_is_owed_an_answer),
           LOOPBACK_TEST(a_connection_past_the_cap_waits_for_a_place),
           LOOPBACK_TEST(a_draining_server_finishes_what_is_in_flight),
