@@ -13,6 +13,8 @@
     X(noop_exporter) \
     X(otlp_grpc_exporter) \
     X(otlp_http_exporter) \
+    X(splunk_hec_receiver) \
+    X(splunk_hec_exporter) \
     X(ack_extension) \
     X(file_storage_extension) \
     /* end */

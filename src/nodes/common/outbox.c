@@ -47,6 +47,11 @@ void weir_outbox_push(weir_outbox *outbox, weir_message *message)
     ship_backlog(outbox);
 }
 
+void weir_outbox_resume(weir_outbox *outbox)
+{
+    ship_backlog(outbox);
+}
+
 void weir_outbox_abort(weir_outbox *outbox)
 {
     weir_node_abort_queue(outbox->node, &outbox->backlog);

@@ -30,6 +30,8 @@ struct weir_outbox {
 
 void weir_outbox_init(weir_outbox *outbox);
 void weir_outbox_push(weir_outbox *outbox, weir_message *message);
+/* Call after raising `max_in_flight`. */
+void weir_outbox_resume(weir_outbox *outbox);
 /* Nacks everything, once nothing else can end a shipment. */
 void weir_outbox_abort(weir_outbox *outbox);
 

@@ -1,0 +1,521 @@
+/* exporter:splunk_hec. A batch becomes one or more bodies, which are posted in turn. With
+ * acknowledgements it then waits, without its text or its place among the requests in flight,
+ * until the id of each has read true. */
+#include "formats/hec/encode.h"
+#include "net/url.h"
+#include "nodes/common/hec_options.h"
+#include "nodes/common/net_options.h"
+#include "nodes/common/outbox.h"
+#include "nodes/exporters/splunk_hec/channels.h"
+
+#define PROFILING_SCOPE "otel.profiling"
+#define MAX_TEXT_BYTES (16 * WEIR_MIB) /* Of one batch, beyond one event. A larger one is halved. \
+                                        */
+
+enum { MAX_QUOTED_BYTES = 200, OWN_HEADERS = 3 + WEIR_HEC_CHANNEL_HEADERS };
+
+typedef struct exporter_config {
+    weir_client_settings http;
+    const char *token;
+    const char *app_name, *app_version;
+    bool disable_compression, log_data_enabled, profiling_data_enabled;
+    size_t max_in_flight;
+
+    const char *defaults[WEIR_HEC_METADATA_COUNT];
+    weir_hec_names names;
+    const char *severity_text, *severity_number;
+    size_t max_body_bytes[WEIR_SIGNAL_COUNT];
+    weir_hec_encode_config encoding; /* Completed by `check`, except for the size of a body. */
+
+    bool acks_enabled;
+    weir_hec_poll_settings polling;
+    uint64_t ack_timeout_ns;
+    size_t max_waiting;
+
+    weir_str target; /* Set by `check`. */
+} exporter_config;
+
+static const weir_option ack_options[] = {
+    {"enabled", WEIR_FIELD(BOOL, exporter_config, acks_enabled), .default_text = "false",
+     .alias = "indexer_acknowledgements_enabled",
+     .help = "Settle a batch only when the destination has said `true` for its ack ids."},
+    {"query_interval", WEIR_FIELD(DURATION, exporter_config, polling.interval_ns),
+     .default_text = "500ms", .min = "1ms", .max = "1h", .help = "The time between polls."},
+    {"timeout", WEIR_FIELD(DURATION, exporter_config, ack_timeout_ns), .default_text = "5m",
+     .min = "1ms", .max = "24h",
+     .help =
+         "Nack a batch whose ids have not read true in this time, or by its sender's deadline."},
+    {"max_pending_acks", WEIR_FIELD(COUNT, exporter_config, max_waiting), .default_text = "1024",
+     .min = "1", .max = "100000", .help = "The batches that may wait for their ids on each core."},
+    {"path", WEIR_FIELD(STRING, exporter_config, polling.path), .check = weir_hec_check_path,
+     .default_text = WEIR_HEC_PATH "/ack", .help = "Where to poll."},
+    {0},
+};
+
+static const weir_option field_options[] = {
+    {"severity_text", WEIR_FIELD(STRING, exporter_config, severity_text),
+     .default_text = "otel.log.severity.text", .help = "The field for a log's severity as text."},
+    {"severity_number", WEIR_FIELD(STRING, exporter_config, severity_number),
+     .default_text = "otel.log.severity.number", .help = "The field for its number."},
+    {0},
+};
+
+#define BODY_LIMIT(signal)                                                             \
+    WEIR_FIELD(SIZE, exporter_config, max_body_bytes[signal]), .default_text = "2MiB", \
+        .max = "800MiB", .help = "The largest body, before compression; 0 for no limit."
+
+static const weir_option options[] = {
+    {"endpoint", WEIR_FIELD(STRING, exporter_config, http.url), .required = true,
+     .help = "The destination, such as https://splunk.example:8088. With no path, " WEIR_HEC_PATH
+             " or its /raw."},
+    {"token", WEIR_FIELD(SECRET, exporter_config, token), .required = true,
+     .help = "The token for data whose resource has no " WEIR_HEC_TOKEN_ATTRIBUTE "."},
+    {"source", WEIR_FIELD(STRING, exporter_config, defaults[WEIR_HEC_SOURCE]),
+     .help = "The source of data that has no attribute for it."},
+    {"sourcetype", WEIR_FIELD(STRING, exporter_config, defaults[WEIR_HEC_SOURCETYPE]),
+     .help = "Likewise its sourcetype."},
+    {"index", WEIR_FIELD(STRING, exporter_config, defaults[WEIR_HEC_INDEX]),
+     .help = "Likewise its index."},
+    {"host", WEIR_FIELD(STRING, exporter_config, defaults[WEIR_HEC_HOST]),
+     .default_text = "unknown", .help = "Likewise its host."},
+    {"acknowledgements", .kind = WEIR_OPTION_BLOCK, .table = ack_options, .alias = "ack",
+     .help = "Indexer acknowledgement, which the destination's token must have turned on."},
+    {"otel_attrs_to_hec_metadata", WEIR_FIELD(BLOCK, exporter_config, names),
+     .alias = "hec_metadata_to_otel_attrs", .table = weir_hec_name_option_table,
+     .help = "The attributes that give an event's metadata."},
+    {"otel_to_hec_fields", .kind = WEIR_OPTION_BLOCK, .table = field_options,
+     .help = "The names of the fields that are not attributes."},
+    {"export_raw", WEIR_FIELD(BOOL, exporter_config, encoding.raw), .default_text = "false",
+     .help = "Send only the body of each log, as a line of text."},
+    {"use_multi_metric_format", WEIR_FIELD(BOOL, exporter_config, encoding.multi_metric),
+     .default_text = "false", .help = "Put measurements with equal dimensions into one event."},
+    {"log_data_enabled", WEIR_FIELD(BOOL, exporter_config, log_data_enabled),
+     .default_text = "true", .help = "If false, logs are dropped, except profiles."},
+    {"profiling_data_enabled", WEIR_FIELD(BOOL, exporter_config, profiling_data_enabled),
+     .default_text = "true",
+     .help = "If false, logs of the scope " PROFILING_SCOPE " are dropped."},
+    {"max_content_length_logs", BODY_LIMIT(WEIR_LOGS)},
+    {"max_content_length_metrics", BODY_LIMIT(WEIR_METRICS)},
+    {"max_content_length_traces", BODY_LIMIT(WEIR_TRACES)},
+    {"max_event_size", WEIR_FIELD(SIZE, exporter_config, encoding.max_event_bytes),
+     .default_text = "5MiB", .min = "1", .max = "800MiB", .help = "A larger event is rejected."},
+    {"max_in_flight", WEIR_FIELD(COUNT, exporter_config, max_in_flight), .default_text = "8",
+     .min = "1", .max = "1024", .help = "The requests under way on each core."},
+    {"timeout", WEIR_FIELD(DURATION, exporter_config, http.timeout_ns), .default_text = "10s",
+     .min = "1ms", .max = "24h", .help = "Nack a batch if a request gets no answer in this time."},
+    {"compression", WEIR_FIELD(STRING, exporter_config, http.client.compression),
+     .default_text = "gzip", .help = "How requests are compressed. Splunk takes gzip and none."},
+    {"disable_compression", WEIR_FIELD(BOOL, exporter_config, disable_compression),
+     .default_text = "false", .help = "The same as `compression: none`."},
+    {"idle_conn_timeout", WEIR_FIELD(DURATION, exporter_config, http.client.idle_timeout_ns),
+     .default_text = "10s", .min = "1ms",
+     .help = "Close a connection that is unused for this long."},
+    {"splunk_app_name", WEIR_FIELD(STRING, exporter_config, app_name),
+     .help = "Sent as the header __splunk_app_name."},
+    {"splunk_app_version", WEIR_FIELD(STRING, exporter_config, app_version),
+     .help = "Sent as the header __splunk_app_version."},
+    {WEIR_FIELD(SHARED, exporter_config, http), .table = weir_client_option_table},
+    {"max_idle_conns", .alias = "max_connections", WEIR_IGNORED("max_in_flight bounds them")},
+    {"max_idle_conns_per_host", WEIR_IGNORED("max_in_flight bounds them")},
+    {"health_check_enabled", WEIR_IGNORED("weir starts before its destinations")},
+    {"health_path", WEIR_IGNORED("weir starts before its destinations")},
+    {"heartbeat", WEIR_IGNORED("weir sends no events of its own")},
+    {"telemetry", WEIR_IGNORED("weir's metrics are on its admin port")},
+    {"retry_on_failure", WEIR_REFUSED("put a processor:retry before this node")},
+    {"sending_queue", WEIR_REFUSED("put a processor:durable_buffer before this node")},
+    {0},
+};
+
+typedef struct exporter_state {
+    weir_outbox outbox;
+    weir_http_client *client;
+    weir_hec_channels channels;
+    size_t waiting; /* Deliveries that have only ids left to wait for. */
+} exporter_state;
+
+typedef struct receipt {
+    weir_hec_receipt base;
+    struct delivery *delivery;
+} receipt;
+
+typedef struct delivery {
+    weir_shipment shipment;
+    weir_arena arena;
+    weir_hec_encoded encoded;
+    size_t posted;        /* The bodies that were answered. */
+    weir_http_call *call; /* NULL unless a post is under way. */
+    uint64_t rejected;
+    weir_outcome rejection; /* Why some of them were. */
+
+    receipt *receipts; /* For each body, with acknowledgements. */
+    size_t receipt_count, unconfirmed;
+    bool is_waiting;
+    weir_timer deadline;
+} delivery;
+
+static weir_node *node_of(const delivery *d)
+{
+    return d->shipment.outbox->node;
+}
+
+/* A delivery that waits for its ids gives its place to another, within a limit. */
+static void count_waiting(weir_node *node, int change)
+{
+    const exporter_config *config = node->config;
+    exporter_state *state = node->state;
+    state->waiting += change;
+    state->outbox.max_in_flight =
+        config->max_in_flight + WEIR_MIN(state->waiting, config->max_waiting);
+}
+
+/* ---- Ending ---- */
+
+static weir_shipment *release(delivery *d)
+{
+    if (d->call != NULL) weir_http_call_cancel(d->call);
+    for (size_t i = 0; i < d->receipt_count; i++)
+        weir_hec_receipt_cancel(&d->receipts[i].base);
+    if (d->is_waiting) count_waiting(node_of(d), -1);
+    weir_timer_stop(&d->deadline);
+    weir_hec_encoded_release(&d->encoded);
+    weir_arena_release(&d->arena);
+    return &d->shipment;
+}
+
+static void nack(delivery *d, const char *reason)
+{
+    weir_outcome outcome = weir_nack(WEIR_RETRYABLE, "%s", reason);
+    weir_shipment_settle(release(d), &outcome);
+}
+
+static void complete(delivery *d)
+{
+    weir_outcome outcome = d->rejected > 0 ? d->rejection : weir_acked;
+    if (d->rejected > 0 && d->rejected < d->shipment.message.batch->items) {
+        outcome.verdict = WEIR_PARTIAL;
+        outcome.rejected = d->rejected;
+    }
+    weir_shipment_settle(release(d), &outcome);
+}
+
+static void receipt_settled(weir_hec_receipt *settled, const char *failure)
+{
+    delivery *d = WEIR_CONTAINER_OF(settled, receipt, base)->delivery;
+    if (failure != NULL)
+        nack(d, failure);
+    else if (--d->unconfirmed == 0 && d->is_waiting)
+        complete(d);
+}
+
+static void waited_too_long(weir_timer *timer)
+{
+    nack(WEIR_CONTAINER_OF(timer, delivery, deadline),
+         "the destination took the events, but did not acknowledge them in time");
+}
+
+static void all_posted(delivery *d)
+{
+    if (d->unconfirmed == 0) {
+        complete(d);
+        return;
+    }
+    weir_node *node = node_of(d);
+    uint64_t timeout_ns = ((const exporter_config *)node->config)->ack_timeout_ns;
+    weir_node_after(node, &d->deadline, weir_shipment_timeout(&d->shipment, timeout_ns),
+                    waited_too_long);
+    weir_hec_encoded_release(&d->encoded);
+    d->is_waiting = true;
+    count_waiting(node, 1);
+    weir_outbox_resume(d->shipment.outbox);
+}
+
+/* ---- Posting ---- */
+
+/* HEC says 400 for faults of the configuration too, and those must not cost any data. */
+static bool blames_data(const delivery *d, const weir_hec_reply *reply)
+{
+    switch (reply->code) {
+    case WEIR_HEC_NO_DATA:
+    case WEIR_HEC_INVALID_FORMAT:
+    case WEIR_HEC_EVENT_REQUIRED:
+    case WEIR_HEC_EVENT_BLANK:
+    case WEIR_HEC_INVALID_FIELDS: return true;
+    case WEIR_HEC_INCORRECT_INDEX: return d->encoded.chose_index;
+    default: return false;
+    }
+}
+
+static weir_refused refusal_of(const delivery *d, const weir_http_result *result,
+                               const weir_hec_reply *reply)
+{
+    weir_str body = weir_str_head(weir_slice_str(result->body), MAX_QUOTED_BYTES);
+    weir_refused refused = weir_refused_http_call(result, body, weir_node_wall_time(node_of(d)));
+    bool is_ours = result->status == 400 && reply != NULL && !blames_data(d, reply);
+    if (is_ours || result->status != 400) {
+        refused.outcome.verdict = WEIR_RETRYABLE;
+        refused.outcome.cause = WEIR_CAUSE_UNAVAILABLE;
+    }
+    refused.misconfigured |= is_ours;
+    return refused;
+}
+
+/* A web page, or a health check's reply, means that the endpoint is not where events go. */
+static bool was_taken(const weir_http_result *result, const weir_hec_reply *reply)
+{
+    if (result->fault != WEIR_FAULT_NONE || result->status / 100 != 2) return false;
+    if (reply != NULL)
+        return reply->code == WEIR_HEC_SUCCESS || reply->code == WEIR_HEC_QUEUE_NEARLY_FULL ||
+               reply->code == WEIR_HEC_ACKS_NEARLY_FULL;
+    weir_str type = weir_media_type(weir_headers_get(result->headers, "content-type"));
+    return !weir_str_equal_nocase(type, WEIR_STR("text/html"));
+}
+
+static void post_next(delivery *d);
+
+static void answered(void *context, const weir_http_result *result)
+{
+    delivery *d = context;
+    d->call = NULL;
+    weir_hec_reply parsed;
+    const weir_hec_reply *reply =
+        weir_hec_read_reply(weir_slice_str(result->body), &parsed) ? &parsed : NULL;
+    weir_hec_receipt *claim = d->receipts != NULL ? &d->receipts[d->posted].base : NULL;
+
+    if (!was_taken(result, reply)) {
+        weir_refused refused = refusal_of(d, result, reply);
+        if (refused.outcome.verdict != WEIR_PERMANENT || refused.too_large) {
+            weir_shipment_refused(release(d), &refused);
+            return;
+        }
+        d->rejected += d->encoded.bodies[d->posted].items;
+        d->rejection = refused.outcome;
+        if (claim != NULL) weir_hec_receipt_cancel(claim);
+    } else if (claim != NULL && (reply == NULL || !reply->has_ack_id)) {
+        weir_refused refused = {weir_nack(WEIR_RETRYABLE,
+                                          "the destination gave no ack id; turn on indexer "
+                                          "acknowledgement there, or acknowledgements off here"),
+                                .misconfigured = true};
+        weir_shipment_refused(release(d), &refused);
+        return;
+    } else if (claim != NULL) {
+        d->unconfirmed++;
+        weir_hec_receipt_answered(claim, reply->ack_id, result->headers);
+    }
+    d->posted++;
+    post_next(d);
+}
+
+static weir_status gather_headers(delivery *d, weir_str token, weir_headers *out, weir_error *err)
+{
+    const exporter_config *config = node_of(d)->config;
+    exporter_state *state = node_of(d)->state;
+    weir_headers captured;
+    WEIR_TRY(weir_shipment_headers(&d->shipment, config->http.client.headers, &d->arena, &captured,
+                                   err));
+    if (token.len == 0) token = weir_str_of(config->token);
+    weir_header *headers = WEIR_ARENA_ARRAY(&d->arena, weir_header, OWN_HEADERS + captured.count);
+    weir_str authorization =
+        weir_str_of(weir_arena_format(&d->arena, "Splunk %.*s", WEIR_STR_ARGS(token)));
+    if (headers == NULL || authorization.ptr == NULL) return weir_fail_memory(err);
+
+    size_t count = 0;
+    headers[count++] = (weir_header){WEIR_STR("authorization"), authorization};
+    if (config->app_name != NULL)
+        headers[count++] =
+            (weir_header){WEIR_STR("__splunk_app_name"), weir_str_of(config->app_name)};
+    if (config->app_version != NULL)
+        headers[count++] =
+            (weir_header){WEIR_STR("__splunk_app_version"), weir_str_of(config->app_version)};
+    if (d->receipts != NULL &&
+        !weir_hec_receipt_open(&state->channels, &d->receipts[d->posted].base, authorization,
+                               headers, &count))
+        return weir_fail_memory(err);
+
+    weir_headers own = {headers, count};
+    for (size_t i = 0; i < captured.count; i++) {
+        bool is_taken = false;
+        for (size_t k = 0; k < own.count; k++)
+            is_taken |= weir_str_equal(own.items[k].name, captured.items[i].name);
+        if (!is_taken) headers[count++] = captured.items[i];
+    }
+    *out = (weir_headers){headers, count};
+    return WEIR_OK;
+}
+
+static void post_next(delivery *d)
+{
+    if (d->posted == d->encoded.count) {
+        all_posted(d);
+        return;
+    }
+    const exporter_config *config = node_of(d)->config;
+    exporter_state *state = node_of(d)->state;
+    const weir_hec_body *body = &d->encoded.bodies[d->posted];
+    weir_slice bytes = {d->encoded.text.buf, body->bytes.ptr, body->bytes.len};
+    weir_http_call_config call = {
+        .target = config->target,
+        .content_type = "application/json",
+        .body = &bytes,
+        .body_count = 1,
+        .timeout_ns = weir_shipment_timeout(&d->shipment, config->http.timeout_ns),
+        .on_done = answered,
+        .context = d,
+    };
+    weir_error err;
+    weir_status status = gather_headers(d, body->token, &call.headers, &err);
+    if (status == WEIR_OK) status = weir_http_client_call(state->client, &call, &d->call, &err);
+    if (status != WEIR_OK) weir_shipment_fail(release(d), status, &err);
+}
+
+static weir_status prepare(delivery *d, weir_error *err)
+{
+    const exporter_config *config = node_of(d)->config;
+    weir_batch *batch = d->shipment.message.batch;
+    if (config->encoding.raw && batch->signal != WEIR_LOGS)
+        return weir_fail(err, WEIR_INVALID, "export_raw is only for logs");
+    weir_hec_encode_config encoding = config->encoding;
+    encoding.max_body_bytes = config->max_body_bytes[batch->signal];
+    WEIR_TRY(weir_hec_encode(batch, &encoding, &d->encoded, err));
+    d->rejected = d->encoded.rejected;
+    if (d->rejected > 0)
+        d->rejection = weir_nack(WEIR_PERMANENT, "%s", d->encoded.rejection_reason);
+    if (!config->acks_enabled) return WEIR_OK;
+
+    d->receipts = WEIR_ARENA_ARRAY(&d->arena, receipt, d->encoded.count);
+    if (d->receipts == NULL) return weir_fail_memory(err);
+    for (; d->receipt_count < d->encoded.count; d->receipt_count++)
+        d->receipts[d->receipt_count] = (receipt){.base.settled = receipt_settled, .delivery = d};
+    return WEIR_OK;
+}
+
+static void ship(weir_shipment *shipment)
+{
+    delivery *d = WEIR_CONTAINER_OF(shipment, delivery, shipment);
+    d->arena = weir_arena_on(node_of(d)->pool);
+    weir_error err;
+    weir_status status = prepare(d, &err);
+    if (status == WEIR_OK)
+        post_next(d);
+    else
+        weir_shipment_fail(release(d), status, &err);
+}
+
+/* ---- The node ---- */
+
+/* Profilers send their samples as logs of one scope, and Splunk wants them at another endpoint. */
+static weir_status take_enabled_logs(const exporter_config *config, weir_batch *batch,
+                                     weir_arena *arena, weir_batch **out, weir_error *err)
+{
+    weir_vector scopes;
+    weir_rows records;
+    weir_path path = {WEIR_LEVEL_SCOPE, WEIR_FIELD_NAME};
+    WEIR_TRY(weir_batch_project(batch, &path, 1, arena, &scopes, err));
+    WEIR_TRY(weir_batch_rows(batch, WEIR_LEVEL_RECORD, arena, &records, err));
+    uint8_t *mask = WEIR_ARENA_ARRAY(arena, uint8_t, records.count);
+    if (mask == NULL) return weir_fail_memory(err);
+    for (uint32_t i = 0; i < records.count; i++) {
+        weir_str scope = weir_value_str(weir_vector_row(&scopes, records.parents[i]));
+        mask[i] = weir_str_is(scope, PROFILING_SCOPE) ? config->profiling_data_enabled
+                                                      : config->log_data_enabled;
+    }
+    return weir_batch_take(batch, WEIR_LEVEL_RECORD, mask, out, err);
+}
+
+static void receive(weir_node *node, weir_message message)
+{
+    const exporter_config *config = node->config;
+    weir_outbox *outbox = &((exporter_state *)node->state)->outbox;
+    if (message.batch->signal != WEIR_LOGS ||
+        (config->log_data_enabled && config->profiling_data_enabled)) {
+        weir_outbox_push(outbox, &message);
+        return;
+    }
+    weir_arena arena = weir_arena_on(node->pool);
+    weir_batch *enabled;
+    weir_message part;
+    weir_error err;
+    weir_status status = take_enabled_logs(config, message.batch, &arena, &enabled, &err);
+    weir_arena_release(&arena);
+    if (status != WEIR_OK)
+        weir_node_fail(node, &message, status, &err);
+    else if (weir_node_divide(node, &message, &enabled, 1, &part))
+        weir_outbox_push(outbox, &part);
+}
+
+static weir_status check_header(const weir_component *component, const char *key, const char *value,
+                                weir_error *err)
+{
+    if (value == NULL ||
+        weir_header_check((weir_header){weir_str_of(key), weir_str_of(value)}, err) == WEIR_OK)
+        return WEIR_OK;
+    return weir_component_fail(err, component, key,
+                               "must have no control character, and no space at either end");
+}
+
+static weir_status check(weir_component *component, weir_option_reader *reader, weir_error *err)
+{
+    exporter_config *config = component->config;
+    WEIR_TRY(check_header(component, "token", config->token, err));
+    WEIR_TRY(check_header(component, "splunk_app_name", config->app_name, err));
+    WEIR_TRY(check_header(component, "splunk_app_version", config->app_version, err));
+    if (!config->log_data_enabled && !config->profiling_data_enabled)
+        return weir_component_fail(err, component, "log_data_enabled",
+                                   "this or profiling_data_enabled must be true");
+    if (config->disable_compression) config->http.client.compression = "none";
+    config->http.client.max_connections = config->max_in_flight + 1; /* One more, for polls. */
+    config->polling.call_timeout_ns = config->http.timeout_ns;
+    WEIR_TRY(weir_client_settings_check(&config->http, component->spec->config, "endpoint",
+                                        reader->arena, err));
+
+    weir_url url;
+    WEIR_TRY(weir_url_parse(weir_str_of(config->http.url), &url, err));
+    if (url.path.len <= 1)
+        url.path = weir_str_of(config->encoding.raw ? WEIR_HEC_PATH "/raw" : WEIR_HEC_PATH);
+    config->target =
+        weir_str_of(weir_arena_format(reader->arena, "%.*s%s%.*s", WEIR_STR_ARGS(url.path),
+                                      url.query.len > 0 ? "?" : "", WEIR_STR_ARGS(url.query)));
+
+    weir_hec_encode_config *encoding = &config->encoding;
+    for (int i = 0; i < WEIR_HEC_METADATA_COUNT; i++) {
+        encoding->attributes[i] = weir_str_of(config->names.of[i]);
+        encoding->defaults[i] = weir_str_of(config->defaults[i]);
+    }
+    encoding->severity_text_field = weir_str_of(config->severity_text);
+    encoding->severity_number_field = weir_str_of(config->severity_number);
+    encoding->max_total_bytes = MAX_TEXT_BYTES + encoding->max_event_bytes;
+    return config->target.ptr != NULL ? WEIR_OK : weir_fail_memory(err);
+}
+
+static weir_status start(weir_node *node, weir_error *err)
+{
+    const exporter_config *config = node->config;
+    exporter_state *state = node->state;
+    state->outbox = (weir_outbox){node, config->max_in_flight, sizeof(delivery), ship};
+    weir_outbox_init(&state->outbox);
+    weir_status status = weir_http_client_create(node->host->loop, node->pool, &config->http.client,
+                                                 &state->client, err);
+    weir_hec_channels_init(&state->channels, node, state->client, &config->polling);
+    return status;
+}
+
+static void stop(weir_node *node)
+{
+    exporter_state *state = node->state;
+    WEIR_LIST_EACH (link, &state->outbox.shipments)
+        release(WEIR_CONTAINER_OF(link, delivery, shipment.link));
+    weir_hec_channels_finish(&state->channels);
+    weir_http_client_close(state->client);
+    weir_outbox_abort(&state->outbox);
+}
+
+const weir_node_type weir_splunk_hec_exporter = {
+    .urn = "urn:otel:exporter:splunk_hec",
+    .summary = "Sends logs, metrics and spans to Splunk's HTTP Event Collector.",
+    .options = options,
+    .config_size = sizeof(exporter_config),
+    .state_size = sizeof(exporter_state),
+    .check = check,
+    .start = start,
+    .receive = receive,
+    .stop = stop,
+};
