@@ -272,25 +272,65 @@ static void merge_groups(converter *c, weir_otap_table_id id)
     weir_interner_release(&identities);
 }
 
+/* ---- The order of rows ---- */
+
+/* Sorts a queue stably by `buckets`, which may be NULL if memory ran out. */
+static void sort_queue(converter *c, queue *q, uint32_t *buckets, uint32_t bucket_count)
+{
+    weir_otap_message *copy = WEIR_ARENA_ARRAY(&c->work.arena, weir_otap_message, q->count);
+    if (buckets == NULL || copy == NULL || !weir_otap_rank(&c->work.arena, buckets, (uint32_t)q->count, bucket_count)) {
+        c->failed = true;
+        return;
+    }
+    memcpy(copy, q->messages, q->count * sizeof *copy);
+    for (size_t i = 0; i < q->count; i++)
+        q->messages[buckets[i]] = copy[i];
+}
+
 /* Brings together the members of groups that were merged. */
-static bool sort_by_parent(converter *c, queue *q, uint32_t parent_rows)
+static void sort_by_parent(converter *c, queue *q, uint32_t parent_rows)
 {
     size_t sorted = 1;
     while (sorted < q->count && q->messages[sorted - 1].parent <= q->messages[sorted].parent)
         sorted++;
-    if (sorted >= q->count) return true;
+    if (sorted >= q->count) return;
 
-    uint32_t *places = WEIR_ARENA_ARRAY(&c->work.arena, uint32_t, q->count);
-    weir_otap_message *copy = WEIR_ARENA_ARRAY(&c->work.arena, weir_otap_message, q->count);
-    if (places == NULL || copy == NULL) return false;
-    for (size_t i = 0; i < q->count; i++) {
-        copy[i] = q->messages[i];
-        places[i] = copy[i].parent;
+    uint32_t *parents = WEIR_ARENA_ARRAY(&c->work.arena, uint32_t, q->count);
+    for (size_t i = 0; parents != NULL && i < q->count; i++)
+        parents[i] = q->messages[i].parent;
+    sort_queue(c, q, parents, parent_rows);
+}
+
+static weir_str find_bytes(weir_str message, uint32_t number)
+{
+    weir_pb_reader reader = weir_pb_reader_on(message);
+    for (weir_pb_field field; weir_pb_next(&reader, &field);)
+        if (field.tag == WEIR_PB_TAG(number, WEIR_PB_BYTES)) return field.bytes;
+    return (weir_str){0};
+}
+
+/* Brings together the messages that have the same bytes in a field. */
+static void sort_by_field(converter *c, queue *q, uint32_t number)
+{
+    weir_interner values = weir_interner_on(c->work.pool, WEIR_ARROW_BINARY);
+    uint32_t *entries = WEIR_ARENA_ARRAY(&c->work.arena, uint32_t, q->count);
+    weir_interner_reserve(&values, (uint32_t)WEIR_MIN(q->count, WEIR_OTAP_EXPECTED_DISTINCT));
+    for (size_t i = 0; entries != NULL && i < q->count; i++)
+        entries[i] = weir_interner_add(&values, find_bytes(weir_otap_message_str(&q->messages[i]), number));
+    sort_queue(c, q, values.failed ? NULL : entries, values.count);
+    weir_interner_release(&values);
+}
+
+/* Spans of one name have like attributes, so side by side they compress better. Each sort is stable,
+ * and so the last counts most. */
+static void order_rows(converter *c, weir_otap_table_id id)
+{
+    queue *q = &c->queues[id];
+    if (id == WEIR_OTAP_SPANS) {
+        sort_by_field(c, q, WEIR_SPAN_TRACE_ID);
+        sort_by_field(c, q, WEIR_SPAN_NAME);
     }
-    if (!weir_otap_rank(&c->work.arena, places, (uint32_t)q->count, parent_rows)) return false;
-    for (size_t i = 0; i < q->count; i++)
-        q->messages[places[i]] = copy[i];
-    return true;
+    if (id != WEIR_OTAP_RESOURCES) sort_by_parent(c, q, c->batch->tables[c->schema->parent].rows);
 }
 
 /* ---- Making a table ---- */
@@ -357,9 +397,7 @@ static weir_status build_table(converter *c, weir_otap_table_id id)
         return weir_otap_build_attributes(&c->work, q->messages, (uint32_t)q->count,
                                           &c->batch->tables[id]);
 
-    if (id != WEIR_OTAP_RESOURCES &&
-        !sort_by_parent(c, q, c->batch->tables[c->schema->parent].rows))
-        c->failed = true;
+    order_rows(c, id);
     if (c->schema->kind == WEIR_OTAP_KIND_GROUP) merge_groups(c, id);
     if (c->failed) return weir_fail_memory(c->work.err);
     return q->count > 0 ? read_table(c, id) : WEIR_OK;
