@@ -180,6 +180,23 @@ static void read_item(converter *c, size_t first, uint32_t row, weir_str message
     }
 }
 
+/* Attributes stand side by side and are short, so after one has been queued a tight loop takes
+ * those that follow: fields with the same tag of one byte, and a length of one byte. */
+static WEIR_ALWAYS_INLINE const char *enqueue_run(queue *q, uint32_t tag, uint32_t parent,
+                                                  const char *at, const char *end)
+{
+    weir_otap_message *messages = q->messages;
+    size_t count = q->count, capacity = q->capacity;
+    while (at < end && (uint8_t)at[0] == tag && tag < 0x80 && (uint8_t)at[1] < 0x80 &&
+           count < capacity) {
+        uint32_t length = (uint8_t)at[1];
+        messages[count++] = (weir_otap_message){at + 2, length, parent};
+        at += 2 + length;
+    }
+    q->count = count;
+    return at;
+}
+
 static void read_fields(converter *c, const plan *p, uint32_t row, weir_str message)
 {
     weir_pb_reader reader = weir_pb_reader_on(message);
@@ -188,6 +205,7 @@ static void read_fields(converter *c, const plan *p, uint32_t row, weir_str mess
         step s = p->steps[field.tag >> 3];
         if (s.action == QUEUE) {
             enqueue(c, s.target, field.bytes, row);
+            reader.at = enqueue_run(&c->queues[s.target], field.tag, row, reader.at, reader.end);
             continue;
         }
         switch (s.action) {
@@ -278,7 +296,8 @@ static void merge_groups(converter *c, weir_otap_table_id id)
 static void sort_queue(converter *c, queue *q, uint32_t *buckets, uint32_t bucket_count)
 {
     weir_otap_message *copy = WEIR_ARENA_ARRAY(&c->work.arena, weir_otap_message, q->count);
-    if (buckets == NULL || copy == NULL || !weir_otap_rank(&c->work.arena, buckets, (uint32_t)q->count, bucket_count)) {
+    if (buckets == NULL || copy == NULL ||
+        !weir_otap_rank(&c->work.arena, buckets, (uint32_t)q->count, bucket_count)) {
         c->failed = true;
         return;
     }
@@ -316,13 +335,14 @@ static void sort_by_field(converter *c, queue *q, uint32_t number)
     uint32_t *entries = WEIR_ARENA_ARRAY(&c->work.arena, uint32_t, q->count);
     weir_interner_reserve(&values, (uint32_t)WEIR_MIN(q->count, WEIR_OTAP_EXPECTED_DISTINCT));
     for (size_t i = 0; entries != NULL && i < q->count; i++)
-        entries[i] = weir_interner_add(&values, find_bytes(weir_otap_message_str(&q->messages[i]), number));
+        entries[i] =
+            weir_interner_add(&values, find_bytes(weir_otap_message_str(&q->messages[i]), number));
     sort_queue(c, q, values.failed ? NULL : entries, values.count);
     weir_interner_release(&values);
 }
 
-/* Spans of one name have like attributes, so side by side they compress better. Each sort is stable,
- * and so the last counts most. */
+/* Spans of one name have like attributes, so side by side they compress better. Each sort is
+ * stable, and so the last counts most. */
 static void order_rows(converter *c, weir_otap_table_id id)
 {
     queue *q = &c->queues[id];

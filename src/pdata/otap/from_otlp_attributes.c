@@ -11,6 +11,8 @@
 #include "pdata/any_value.h"
 #include "pdata/otap/from_otlp.h"
 
+enum { RECENT_BITS = 10 };
+
 typedef struct pairs {
     weir_interner messages;
     uint32_t count;
@@ -39,14 +41,48 @@ bool weir_otap_rank(weir_arena *arena, uint32_t *buckets, uint32_t count, size_t
     return true;
 }
 
+/* For two runs of `length` bytes, at least 8. Up to 32 are compared without a call or a branch. */
+static WEIR_ALWAYS_INLINE bool are_same(const char *a, const char *b, size_t length)
+{
+    if (length > 32) return memcmp(a, b, length) == 0;
+    uint64_t difference = 0;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < 32; at += 8)
+        difference |= weir_load_u64(a + WEIR_MIN(at, length - 8)) ^
+                      weir_load_u64(b + WEIR_MIN(at, length - 8));
+    return difference == 0;
+}
+
+/* In front of the interner stands a cache of recent attributes, indexed by their length and last
+ * bytes. That is much cheaper than a hash, and a sender who makes them collide only bypasses it. */
+static void number_pairs(const weir_otap_message *messages, uint32_t count,
+                         weir_interner *pairs_seen, uint32_t *numbers)
+{
+    uint32_t recent[1 << RECENT_BITS] = {0}; /* Of `messages`. */
+    numbers[0] = weir_interner_add(pairs_seen, weir_otap_message_str(&messages[0]));
+    for (uint32_t i = 1; i < count; i++) {
+        weir_str message = weir_otap_message_str(&messages[i]);
+        if (WEIR_LIKELY(message.len >= 8)) {
+            uint64_t tail = weir_load_u64(message.ptr + message.len - 8) + message.len;
+            uint32_t *slot = &recent[tail * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+            const weir_otap_message *guess = &messages[*slot];
+            if (guess->length == message.len && are_same(guess->ptr, message.ptr, message.len)) {
+                numbers[i] = numbers[*slot];
+                continue;
+            }
+            *slot = i;
+        }
+        numbers[i] = weir_interner_add(pairs_seen, message);
+    }
+}
+
 static bool find_pairs(weir_arena *arena, const weir_otap_message *messages, uint32_t count,
                        pairs *p)
 {
     p->of_attribute = WEIR_ARENA_ARRAY(arena, uint32_t, count);
     if (p->of_attribute == NULL) return false;
     weir_interner_reserve(&p->messages, WEIR_MIN(count / 2, WEIR_OTAP_EXPECTED_DISTINCT));
-    for (uint32_t i = 0; i < count; i++)
-        p->of_attribute[i] = weir_interner_add(&p->messages, weir_otap_message_str(&messages[i]));
+    number_pairs(messages, count, &p->messages, p->of_attribute);
     p->count = p->messages.count;
     if (p->messages.failed || !weir_vector_create(arena, p->count, &p->keys) ||
         !weir_vector_create(arena, p->count, &p->values))
