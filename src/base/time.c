@@ -103,7 +103,8 @@ size_t weir_time_format(int64_t unix_ns, char out[WEIR_TIME_SIZE])
 
 static bool take_one_of(weir_str *text, const char *choices)
 {
-    if (text->len == 0 || memchr(choices, text->ptr[0], strlen(choices)) == NULL) return false;
+    if (text->len == 0 || text->ptr[0] == '\0' || strchr(choices, text->ptr[0]) == NULL)
+        return false;
     *text = weir_str_skip(*text, 1);
     return true;
 }

@@ -1,6 +1,6 @@
 /* Every byte that weir forwards passes through here, so the loop is built for the usual case.
  * Most fields of a request are within attributes, and nearly every attribute has one shape: a short
- * key, then one scalar. That shape is recognised from a few bytes, without a walk. Whatever does
+ * key and one scalar. That shape is recognised from a few bytes, without a walk. Whatever does
  * not match it takes the general path, which alone decides what is a fault. */
 #include "pdata/otlp/check.h"
 
@@ -28,16 +28,18 @@ static WEIR_ALWAYS_INLINE bool is_simple_value(const uint8_t *at, size_t length)
     return last_bytes != 0 && length == 2 + (size_t)__builtin_ctzll(last_bytes) / 8;
 }
 
+/* The Collector writes fields from last to first, so the value is as likely to lead as the key. */
 static WEIR_ALWAYS_INLINE bool is_simple_attribute(const uint8_t *at, size_t length)
 {
-    size_t key_end = 2u + at[1];
-    if (at[0] != WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES) || at[1] >= 0x80 ||
-        key_end + 2 > length)
-        return false;
-    at += key_end;
-    length -= key_end + 2;
-    return at[0] == WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES) && at[1] < 0x80 &&
-           at[1] == length && is_simple_value(at + 2, length);
+    enum {
+        KEY = WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES),
+        VALUE = WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES),
+    };
+    if (4u + at[1] > length) return false;
+    const uint8_t *second = at + 2 + at[1];
+    if ((at[1] | second[1]) >= 0x80 || 4u + at[1] + second[1] != length) return false;
+    if (at[0] == KEY && second[0] == VALUE) return is_simple_value(second + 2, second[1]);
+    return at[0] == VALUE && second[0] == KEY && is_simple_value(at + 2, at[1]);
 }
 
 static WEIR_COLD bool fail(checker *c, const char *cause)
@@ -83,8 +85,8 @@ static WEIR_ALWAYS_INLINE bool check_content(checker *c, const weir_otlp_field *
     return check_message(c, message, bytes);
 }
 
-/* For a field whose first byte is not the tag of a known one. Moves the reader past it, and sets
- * `*known` to what it is, on failure too. */
+/* For a field that is cut short, or whose first byte is not the whole tag of a known one. Moves the
+ * reader past it, and sets `*known` to what it is, on failure too. */
 static WEIR_NOINLINE bool check_unusual(checker *c, const weir_otlp_message *message,
                                         weir_pb_reader *reader, const weir_otlp_field **known)
 {
@@ -111,44 +113,37 @@ static WEIR_NOINLINE bool check_unusual(checker *c, const weir_otlp_message *mes
     return false;
 }
 
+/* Returns the end of the field at `at`, whose tag is one byte, or NULL if it is cut short. */
+static WEIR_ALWAYS_INLINE const char *measure(const char *at, const char *end, weir_str *content)
+{
+    weir_pb_type type = *at++ & 7;
+    uint64_t size = type == WEIR_PB_FIXED64 ? sizeof(uint64_t) : sizeof(uint32_t);
+    if (type == WEIR_PB_VARINT) return weir_pb_read_varint(at, end, &size);
+    if (type == WEIR_PB_BYTES) at = weir_pb_read_varint(at, end, &size);
+    if (WEIR_UNLIKELY(at == NULL || size > (size_t)(end - at))) return NULL;
+    *content = (weir_str){at, size};
+    return at + size;
+}
+
 static WEIR_ALWAYS_INLINE bool check_fields(checker *c, const weir_otlp_message *message,
                                             weir_str bytes)
 {
-    const char *at = bytes.ptr, *end = at + bytes.len;
     uint32_t seen = 0, seen_twice = 0;
-    while (at < end) {
-        const char *start = at;
+    for (const char *at = bytes.ptr, *end = at + bytes.len, *next; at < end; at = next) {
         uint8_t tag = (uint8_t)*at;
         const weir_otlp_field *field = &message->fields[tag >> 3 & 0xf];
-        uint64_t value;
-        const char *next;
-        if (WEIR_UNLIKELY(tag != field->tag || tag == 0)) {
-            next = NULL;
-        } else if ((tag & 7) == WEIR_PB_BYTES) {
-            next = weir_pb_read_varint(at + 1, end, &value);
-            if (WEIR_UNLIKELY(next == NULL || value > (size_t)(end - next))) {
-                next = NULL;
-            } else {
-                if (!check_content(c, field, (weir_str){next, value}))
-                    return fail_within(c, field, bytes.ptr, start);
-                next += value;
-            }
-        } else if ((tag & 7) == WEIR_PB_VARINT) {
-            next = weir_pb_read_varint(at + 1, end, &value);
-        } else {
-            next =
-                at + ((tag & 7) == WEIR_PB_FIXED64 ? 1 + sizeof(uint64_t) : 1 + sizeof(uint32_t));
-            if (WEIR_UNLIKELY(next > end)) next = NULL;
-        }
+        weir_str content = {0};
+        next = WEIR_LIKELY(tag == field->tag && tag != 0) ? measure(at, end, &content) : NULL;
         if (WEIR_UNLIKELY(next == NULL)) {
-            weir_pb_reader reader = {start, end};
+            weir_pb_reader reader = {at, end};
             const weir_otlp_field *known;
             if (!check_unusual(c, message, &reader, &known))
-                return fail_within(c, known, bytes.ptr, start);
+                return fail_within(c, known, bytes.ptr, at);
             field = known;
             next = reader.at;
+        } else if ((tag & 7) == WEIR_PB_BYTES && !check_content(c, field, content)) {
+            return fail_within(c, field, bytes.ptr, at);
         }
-        at = next;
         seen_twice |= seen & field->once;
         seen |= field->once;
     }

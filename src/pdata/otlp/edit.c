@@ -46,6 +46,11 @@ typedef struct editor {
     weir_value values[WEIR_FIELD_COUNT];
 } editor;
 
+static WEIR_ALWAYS_INLINE void copy(weir_writer *writer, const char *from, const char *to)
+{
+    weir_write(writer, from, (size_t)(to - from));
+}
+
 static bool applies(const weir_edit *edit, uint32_t row)
 {
     return edit->mask == NULL || edit->mask[row];
@@ -93,23 +98,25 @@ static void write_slot(const editor *e, weir_writer *writer, uint32_t number, co
         weir_key_value_write(writer, number, s->key, weir_vector_row(s->new_values, e->row));
         return;
     }
-    /* All that follows the key is copied. Only a rare encoder puts anything before it. */
-    weir_str old = e->cuts[s->holds].content, old_key = weir_otlp_key(old);
-    if (WEIR_UNLIKELY(old_key.ptr != old.ptr + 2)) {
-        weir_key_value_write(writer, number, s->key, weir_key_value_read(old, &old_key));
+    weir_str old = e->cuts[s->holds].content;
+    const char *old_key = weir_otlp_short_key(old);
+    if (WEIR_UNLIKELY(old_key == NULL)) {
+        weir_key_value_write(writer, number, s->key, weir_key_value_read(old, &(weir_str){0}));
         return;
     }
-    weir_str rest = weir_str_skip(old, 2 + old_key.len);
-    char *room = weir_writer_reserve(writer, 4 * WEIR_PB_MAX_VARINT + s->key.len + rest.len),
-         *at = room;
+
+    /* The new key, then whatever was before and after the old one. */
+    size_t old_key_bytes = 2u + (uint8_t)old_key[1];
+    size_t length = 1 + weir_pb_varint_size(s->key.len) + s->key.len + old.len - old_key_bytes;
+    char *room = weir_writer_reserve(writer, 1 + WEIR_PB_MAX_VARINT + length), *at = room;
     if (room == NULL) return;
     *at++ = (char)WEIR_PB_TAG(number, WEIR_PB_BYTES);
-    at = weir_pb_put_varint(at, 1 + weir_pb_varint_size(s->key.len) + s->key.len + rest.len);
+    at = weir_pb_put_varint(at, length);
     *at++ = WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES);
-    at = weir_pb_put_varint(at, s->key.len);
-    if (s->key.len > 0) at = mempcpy(at, s->key.ptr, s->key.len);
-    at = mempcpy(at, rest.ptr, rest.len);
-    writer->len += (size_t)(at - room);
+    writer->len += (size_t)(weir_pb_put_varint(at, s->key.len) - room);
+    weir_write_str(writer, s->key);
+    copy(writer, old.ptr, old_key);
+    copy(writer, old_key + old_key_bytes, old.ptr + old.len);
 }
 
 /* ---- Other fields ---- */
@@ -172,7 +179,7 @@ static void write_new_fields(editor *e, weir_writer *writer, const weir_otlp_mes
         } else if (!weir_otlp_is_part(known)) {
             write_value(writer, known, e->values[__builtin_ctz(known->serves)]);
         } else if ((known->once & parts_seen) == 0 && known->label != WEIR_OTLP_ONEOF) {
-            write_part(e, writer, known, WEIR_STR(""));
+            write_part(e, writer, known, weir_str_head(bytes, 0));
         }
     }
 }
@@ -224,14 +231,14 @@ static void edit_message(editor *e, weir_writer *writer, const weir_otlp_message
     uint32_t parts_seen = 0;
     for (size_t i = first_cut; i < e->cut_count; i++) {
         cut here = e->cuts[i];
-        weir_write(writer, from, (size_t)(here.start - from));
+        copy(writer, from, here.start);
         from = here.end;
         if (here.replacement != NULL) write_slot(e, writer, message->attributes, here.replacement);
         if (here.part == NULL) continue;
         parts_seen |= here.part->once;
         write_part(e, writer, here.part, here.content);
     }
-    weir_write(writer, from, (size_t)(bytes.ptr + bytes.len - from));
+    copy(writer, from, bytes.ptr + bytes.len);
     e->cut_count = first_cut;
 
     for (const slot *s = e->slots; edits_attributes && s < e->slots + e->slot_count; s++)
@@ -307,7 +314,7 @@ static void edit_each(each_editor *e, weir_writer *writer, const weir_otlp_messa
         if ((known->serves & BIT(ATTRIBUTE)) == 0) continue;
         if (!weir_otlp_is_part(known) && !applies(e->edit, e->next_attribute++)) continue;
 
-        weir_write(writer, from, (size_t)(start - from));
+        copy(writer, from, start);
         from = at;
         if (weir_otlp_is_part(known)) {
             weir_otlp_mark mark = weir_otlp_begin(writer, known->tag, field.bytes.len);
@@ -318,7 +325,7 @@ static void edit_each(each_editor *e, weir_writer *writer, const weir_otlp_messa
                                  weir_vector_row(&e->edit->values, e->next_attribute - 1));
         }
     }
-    weir_write(writer, from, (size_t)(end - from));
+    copy(writer, from, end);
 }
 
 static void edit_each_in_row(void *context, uint32_t row, weir_writer *writer)

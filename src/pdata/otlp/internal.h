@@ -89,14 +89,29 @@ static WEIR_ALWAYS_INLINE const char *weir_otlp_read(const char *at, weir_pb_fie
     return at + sizeof(uint32_t);
 }
 
-/* The key of a plain KeyValue. It nearly always comes first. */
+/* Whether the field at `at` has this tag, which is one byte, and a length of one byte. */
+static WEIR_ALWAYS_INLINE bool weir_otlp_is_short(const char *at, uint32_t tag)
+{
+    return (weir_load_u16(at) & 0x80ff) == tag;
+}
+
+/* Finds the key of a plain KeyValue without a walk, and returns its tag, which one byte of length
+ * follows. NULL if the key is absent or long, or follows anything but a short value. */
+static WEIR_ALWAYS_INLINE const char *weir_otlp_short_key(weir_str key_value)
+{
+    const char *at = key_value.ptr, *end = at + key_value.len;
+    if (weir_otlp_is_short(at, WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES)))
+        at += 2 + (uint8_t)at[1];
+    return at < end && weir_otlp_is_short(at, WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES))
+               ? at
+               : NULL;
+}
+
 static WEIR_ALWAYS_INLINE weir_str weir_otlp_key(weir_str key_value)
 {
-    const uint8_t *at = (const uint8_t *)key_value.ptr;
-    if (WEIR_LIKELY(key_value.len > 0 && at[0] == WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES) &&
-                    at[1] < 0x80))
-        return (weir_str){key_value.ptr + 2, at[1]};
-    return weir_key_value_split(key_value, &(weir_str){0});
+    const char *tag = weir_otlp_short_key(key_value);
+    return tag != NULL ? (weir_str){tag + 2, (uint8_t)tag[1]}
+                       : weir_key_value_split(key_value, &(weir_str){0});
 }
 
 /* A search for keys keeps a set of their lengths, modulo 64, which rules out most attributes. */
@@ -109,15 +124,11 @@ static inline uint64_t weir_otlp_length_bit(size_t key_length)
 static WEIR_ALWAYS_INLINE const char *
 weir_otlp_skip_attributes(const char *at, const char *end, uint32_t number, uint64_t key_lengths)
 {
-    uint32_t shape =
-        WEIR_PB_TAG(number, WEIR_PB_BYTES) | WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES) << 16;
-    while (at < end) {
-        uint32_t head = weir_load_u32(at); /* Tag, length, the key's tag, the key's length. */
-        uint8_t length = (uint8_t)at[1];
-        if ((head & 0x80ff80ff) != shape || length == 0 ||
-            (key_lengths & weir_otlp_length_bit(head >> 24)))
-            break;
-        at += 2 + length;
+    while (at < end && weir_otlp_is_short(at, WEIR_PB_TAG(number, WEIR_PB_BYTES))) {
+        weir_str key_value = {at + 2, (uint8_t)at[1]};
+        const char *key = weir_otlp_short_key(key_value);
+        if (key == NULL || (key_lengths & weir_otlp_length_bit((uint8_t)key[1]))) break;
+        at = key_value.ptr + key_value.len;
     }
     return at;
 }
@@ -147,9 +158,9 @@ WEIR_NODISCARD weir_status weir_otlp_rewrite(weir_otlp_batch *batch, weir_level 
 
 weir_status weir_otlp_project(weir_batch *batch, const weir_path *paths, size_t count,
                               weir_arena *arena, weir_vector *out, weir_error *err);
-weir_status weir_otlp_attributes(weir_batch *batch, weir_level level, weir_arena *arena,
+weir_status weir_otlp_attributes(weir_batch *base, weir_level level, weir_arena *arena,
                                  weir_attributes *out, weir_error *err);
-weir_status weir_otlp_take(weir_batch *batch, weir_level level, const uint8_t *mask,
+weir_status weir_otlp_take(weir_batch *base, weir_level level, const uint8_t *mask,
                            weir_batch **out, weir_error *err);
 weir_status weir_otlp_edit(weir_batch *batch, const weir_edit *edits, size_t count,
                            weir_batch **out, weir_error *err);

@@ -94,8 +94,11 @@ static WEIR_ALWAYS_INLINE void walk(const projection *p, uint32_t row,
         weir_pb_field field;
         at = weir_otlp_read(at, &field);
         const weir_otlp_field *known = weir_otlp_field_of(message, field.tag);
-        if ((known->serves & wanted) == 0) continue;
-        if (known->message == &weir_otlp_key_value) {
+        if ((known->serves & wanted) == 0) {
+            if (known->label != WEIR_OTLP_REPEATED) continue;
+            while (at < end && weir_otlp_is_short(at, known->tag))
+                at += 2 + (uint8_t)at[1];
+        } else if (known->message == &weir_otlp_key_value) {
             store_attribute(p, row, field.bytes);
             at = weir_otlp_skip_attributes(at, end, message->attributes, p->key_lengths);
         } else if (known->serves == WEIR_OTLP_SPAN_TIMES) {

@@ -1,5 +1,4 @@
-/* What an OTLP server answers: an Export response, or on failure a google.rpc.Status, which is the
- * body of an HTTP error and the content of gRPC's grpc-status-details-bin trailer. */
+/* The Export response, with which an OTLP server reports full or partial success. */
 #pragma once
 
 #include "base/arena.h"
@@ -14,24 +13,12 @@ typedef struct weir_otlp_response {
     weir_str message;
 } weir_otlp_response;
 
-typedef struct weir_rpc_status {
-    int32_t code; /* A gRPC status code. */
-    weir_str message;
-    bool has_retry_info;
-    uint64_t retry_delay_ns;
-} weir_rpc_status;
-
-/* Both append, and repair a message that is not UTF-8. */
+/* Appends the response, and repairs a message that is not UTF-8. */
 void weir_otlp_response_write(weir_writer *writer, weir_otlp_encoding encoding, weir_signal signal,
                               const weir_otlp_response *response);
-void weir_rpc_status_write(weir_writer *writer, weir_otlp_encoding encoding,
-                           const weir_rpc_status *status);
 
-/* In both, an empty body reads as zeroed. The message points into `body`, or into the arena, which
- * only JSON uses. It is the peer's text, and may hold any bytes. */
+/* An empty body is full success. The message points into `body`, or into the arena, which only
+ * JSON uses. It is the peer's text, and may hold any bytes. */
 WEIR_NODISCARD weir_status weir_otlp_response_read(weir_str body, weir_otlp_encoding encoding,
                                                    weir_arena *arena, weir_otlp_response *out,
                                                    weir_error *err);
-WEIR_NODISCARD weir_status weir_rpc_status_read(weir_str body, weir_otlp_encoding encoding,
-                                                weir_arena *arena, weir_rpc_status *out,
-                                                weir_error *err);

@@ -91,8 +91,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     weir_str body = {(const char *)data, size};
     WEIR_ASSERT(weir_otlp_response_read(body, WEIR_OTLP_PROTOBUF, &arena, &(weir_otlp_response){0},
                                         &err) <= WEIR_INVALID);
-    WEIR_ASSERT(weir_rpc_status_read(body, WEIR_OTLP_PROTOBUF, &arena, &(weir_rpc_status){0},
-                                     &err) <= WEIR_INVALID);
     weir_slice_release(&bytes);
     weir_arena_release(&arena);
     weir_pool_finish(&pool);

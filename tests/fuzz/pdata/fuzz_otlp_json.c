@@ -32,8 +32,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     weir_arena arena = weir_arena_on(&pool);
     WEIR_ASSERT(weir_otlp_response_read(text, WEIR_OTLP_JSON, &arena, &(weir_otlp_response){0},
                                         &err) <= WEIR_INVALID);
-    WEIR_ASSERT(weir_rpc_status_read(text, WEIR_OTLP_JSON, &arena, &(weir_rpc_status){0}, &err) <=
-                WEIR_INVALID);
     weir_arena_release(&arena);
     weir_writer_release(&first);
     weir_writer_release(&second);

@@ -148,34 +148,8 @@ TEST(responses_have_their_standard_encodings)
         WEIR_INVALID);
 }
 
-TEST(a_status_carries_its_retry_delay)
-{
-    weir_str encoded[] = {
-        WEIR_STR("\x08\x0e\x12\x02no\x1a\x32\x0a\x28type.googleapis.com/"
-                 "google.rpc.RetryInfo\x12\x06\x0a\x04\x08\x02\x10\x05"),
-        weir_str_of(quoted("{'code':14,'message':'no','details':[{'@type':'type.googleapis.com/"
-                           "google.rpc.RetryInfo','retryDelay':'2.000000005s'}]}")),
-    };
-    weir_rpc_status status = {14, WEIR_STR("no"), true, 2000000005}, read;
-    for (weir_otlp_encoding encoding = WEIR_OTLP_PROTOBUF; encoding <= WEIR_OTLP_JSON; encoding++) {
-        weir_writer out = weir_writer_on(&pool);
-        weir_rpc_status_write(&out, encoding, &status);
-        assert_true(weir_str_equal(weir_writer_str(&out), encoded[encoding]));
-        assert_ok(weir_rpc_status_read(encoded[encoding], encoding, &arena, &read, &err), err);
-        assert_true(read.code == 14 && read.has_retry_info &&
-                    read.retry_delay_ns == status.retry_delay_ns);
-        assert_str(read.message, "no");
-        weir_writer_release(&out);
-    }
-    assert_ok(weir_rpc_status_read(WEIR_STR("\x08\x08\x1a\x05\x0a\x03x/y"), WEIR_OTLP_PROTOBUF,
-                                   &arena, &read, &err),
-              err);
-    assert_false(read.has_retry_info);
-}
-
 TEST_MAIN(cmocka_unit_test(json_is_read_as_sdks_write_it_and_written_as_the_collector_does),
           cmocka_unit_test(bad_text_and_ids_are_repaired_and_counted),
           cmocka_unit_test(a_refusal_names_the_field),
           cmocka_unit_test(data_of_every_shape_survives_json),
-          cmocka_unit_test(responses_have_their_standard_encodings),
-          cmocka_unit_test(a_status_carries_its_retry_delay))
+          cmocka_unit_test(responses_have_their_standard_encodings))
