@@ -55,6 +55,16 @@ failed:
     return 0;
 }
 
+/* Most values are short, and a call to memcmp would cost more than comparing them. */
+static WEIR_ALWAYS_INLINE bool is_same(weir_str a, weir_str b)
+{
+    if (a.len != b.len || a.len < 8 || a.len > 64) return weir_str_equal(a, b);
+    uint64_t differences = weir_load_u64(a.ptr + a.len - 8) ^ weir_load_u64(b.ptr + a.len - 8);
+    for (size_t at = 0; at < a.len - 8; at += 8)
+        differences |= weir_load_u64(a.ptr + at) ^ weir_load_u64(b.ptr + at);
+    return differences == 0;
+}
+
 uint32_t weir_interner_add(weir_interner *interner, weir_str value)
 {
     if (WEIR_UNLIKELY(interner->count >= interner->slot_count / 2))
@@ -66,7 +76,7 @@ uint32_t weir_interner_add(weir_interner *interner, weir_str value)
         uint64_t slot = interner->slots[at];
         if (slot == 0) return append_entry(interner, value, hash, at);
         uint32_t entry = (uint32_t)slot - 1;
-        if (slot >> 32 == hash && weir_str_equal(weir_interner_entry(interner, entry), value))
+        if (slot >> 32 == hash && is_same(weir_interner_entry(interner, entry), value))
             return entry;
     }
 }

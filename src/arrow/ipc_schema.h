@@ -13,7 +13,7 @@ typedef struct weir_ipc_field {
     uint8_t key_bytes;    /* 0 without a dictionary. */
     bool is_nullable;
 
-    /* The rest is only read, not written. */
+    /* The rest is not written to IPC. */
     bool has_signed_keys;
     uint8_t buffer_count; /* In a record batch. */
     int64_t dictionary_id;

@@ -4,11 +4,14 @@
 #include "arrow/ipc_writer.h"
 
 #include "arrow/ipc_format.h"
-#include "base/arena.h"
+#include "arrow/run_frame.h"
 
 enum {
     SIZE_PREFIX_BYTES = 8,
-    MIN_COMPRESSED_BYTES = 32, /* A frame of less could not be smaller, once padded. */
+    MIN_COMPRESSED_BYTES = 17, /* A frame of less could not be smaller, once padded. */
+    MIN_SEARCHED_BYTES = 64,
+    SEARCH_GAIN_DIVISOR = 256, /* A search must save this share of a buffer, besides a word. */
+    HABIT_USES = 32,
     ZSTD_LEVEL = 1,
 };
 
@@ -21,6 +24,7 @@ typedef struct body {
     const weir_ipc_writer *writer;
     weir_arena arena;
     uint32_t rows;
+    struct weir_ipc_habit *habits; /* Of the field that is being added. */
     size_t node_count, buffer_count;
     size_t saved_bytes;  /* By all the frames. */
     size_t filled_count; /* The buffers that are not empty. */
@@ -35,15 +39,16 @@ static size_t padded(size_t size)
 
 static void *borrow(body *b, size_t size)
 {
-    void *room = weir_arena_alloc(&b->arena, size, 1);
+    void *room = weir_arena_alloc(&b->arena, size + WEIR_BUF_PADDING, 1);
     b->writer->out->failed |= room == NULL;
     return room;
 }
 
 /* ---- Buffers ---- */
 
-static weir_str compress(body *b, weir_str raw)
+static weir_str search(body *b, weir_str raw)
 {
+    if (raw.len < MIN_SEARCHED_BYTES) return (weir_str){0};
     const weir_ipc_writer *writer = b->writer;
     size_t capacity = weir_compress_bound(writer->codec, raw.len), size = 0;
     char *room = borrow(b, capacity);
@@ -55,48 +60,82 @@ static weir_str compress(body *b, weir_str raw)
     return (weir_str){room, size};
 }
 
+/* A frame of runs takes a fraction of the time of a search, so it is used unless a search, which is
+ * tried now and then, saves enough to be worth that time. `stride` is 0 for text. */
+static weir_str compress(body *b, weir_str raw, size_t stride, struct weir_ipc_habit *habit)
+{
+    if (b->writer->codec != WEIR_CODEC_ZSTD || stride == 0 || raw.len > WEIR_RUN_FRAME_MAX_INPUT)
+        return search(b, raw);
+    bool is_known = habit->uses_left > 0;
+    habit->uses_left -= is_known;
+    if (is_known && habit->needs_search && raw.len >= MIN_SEARCHED_BYTES) return search(b, raw);
+
+    weir_str runs;
+    b->writer->out->failed |= !weir_run_frame(&b->arena, raw, stride, &runs);
+    size_t size = runs.len > 0 ? runs.len : raw.len, worthwhile = raw.len / SEARCH_GAIN_DIVISOR;
+    if (is_known || size < MIN_SEARCHED_BYTES + worthwhile) return runs;
+
+    weir_str searched = search(b, raw);
+    *habit = (struct weir_ipc_habit){searched.len + IPC_ALIGNMENT + worthwhile <= size, HABIT_USES};
+    return searched.len < size ? searched : runs;
+}
+
 static bool arrived_as(const weir_arrived *arrived, weir_codec codec, weir_str raw)
 {
-    return arrived != NULL && arrived->codec == codec && arrived->raw.len == raw.len &&
+    return arrived->codec == codec && arrived->raw.len == raw.len &&
            (arrived->raw.ptr == raw.ptr || memcmp(arrived->raw.ptr, raw.ptr, raw.len) == 0);
 }
 
-static void add_buffer(body *b, weir_str raw, const weir_arrived *arrived)
+/* Adds the buffer `which` of `array`, which may be NULL. */
+static void add_buffer(body *b, const weir_array *array, size_t which, weir_str raw, size_t stride)
 {
     weir_codec codec = b->writer->codec;
     weir_str frame = {0};
     if (codec != WEIR_CODEC_NONE && raw.len >= MIN_COMPRESSED_BYTES)
-        frame = arrived_as(arrived, codec, raw) ? weir_slice_str(arrived->frame) : compress(b, raw);
+        frame = array != NULL && arrived_as(&array->arrived[which], codec, raw)
+                    ? weir_slice_str(array->arrived[which].frame)
+                    : compress(b, raw, stride, &b->habits[which]);
     if (padded(frame.len) >= padded(raw.len)) frame.len = 0;
     if (frame.len > 0) b->saved_bytes += padded(raw.len) - padded(frame.len);
     b->filled_count += raw.len > 0;
     b->buffers[b->buffer_count++] = (buffer){raw, frame};
 }
 
-static void add_zeros(body *b, size_t size)
+static void add_zeros(body *b, size_t which, size_t size)
 {
-    char *zeros = borrow(b, size);
-    add_buffer(b, zeros != NULL ? (weir_str){memset(zeros, 0, size), size} : (weir_str){0}, NULL);
+    char *zeros = size > 0 ? borrow(b, size) : NULL;
+    add_buffer(b, NULL, which,
+               zeros != NULL ? (weir_str){memset(zeros, 0, size), size} : (weir_str){0}, 1);
 }
 
 static void add_nulls(body *b, const weir_ipc_field *field, size_t rows)
 {
-    add_zeros(b, weir_bitmap_size(rows));
+    add_zeros(b, WEIR_BUFFER_VALIDITY, weir_bitmap_size(rows));
     if (field->key_bytes != 0) {
-        add_zeros(b, rows * field->key_bytes);
+        add_zeros(b, WEIR_BUFFER_VALUES, rows * field->key_bytes);
     } else if (weir_arrow_has_bytes(field->type)) {
-        add_zeros(b, (rows + 1) * sizeof(uint32_t));
-        add_zeros(b, 0);
+        add_zeros(b, WEIR_BUFFER_VALUES, (rows + 1) * sizeof(uint32_t));
+        add_zeros(b, WEIR_BUFFER_BYTES, 0);
     } else {
         size_t width = weir_arrow_width(field->type);
-        add_zeros(b, width != 0 ? rows * width : weir_bitmap_size(rows));
+        add_zeros(b, WEIR_BUFFER_VALUES, width != 0 ? rows * width : weir_bitmap_size(rows));
     }
+}
+
+/* How far back the best guess at each byte of the values lies. */
+static size_t stride_of(const weir_ipc_field *field, const weir_array *array)
+{
+    if (field->key_bytes != 0) return field->key_bytes;
+    if (field->type >= WEIR_ARROW_UTF8) return sizeof(uint32_t);
+    bool is_id = field->type == WEIR_ARROW_FIXED8 || field->type == WEIR_ARROW_FIXED16;
+    if (field->type == WEIR_ARROW_BOOL || (is_id && array->null_count > 0)) return 1;
+    return weir_arrow_width(field->type);
 }
 
 static weir_str narrow_keys(body *b, const weir_array *array)
 {
     size_t rows = array->length;
-    uint8_t *restrict to = borrow(b, rows + 16);
+    uint8_t *restrict to = borrow(b, rows);
     if (to == NULL) return (weir_str){0};
     const uint16_t *restrict from = weir_array_keys(array);
     for (size_t first = 0; first < rows; first += 16)
@@ -111,17 +150,18 @@ static void add_field(body *b, const weir_ipc_field *field, const weir_array *ar
     node[0] = rows;
     node[1] = array != NULL ? array->null_count : field->type == WEIR_ARROW_STRUCT ? 0 : rows;
     if (field->type == WEIR_ARROW_STRUCT) {
-        add_buffer(b, (weir_str){0}, NULL);
+        add_zeros(b, WEIR_BUFFER_VALIDITY, 0);
     } else if (array == NULL) {
         add_nulls(b, field, rows);
     } else {
         WEIR_ASSERT(array->length == rows &&
                     (array->dictionary != NULL) == (field->key_bytes != 0));
-        add_buffer(b, weir_slice_str(array->validity), &array->arrived[WEIR_BUFFER_VALIDITY]);
-        add_buffer(b, field->key_bytes == 1 ? narrow_keys(b, array) : weir_slice_str(array->values),
-                   &array->arrived[WEIR_BUFFER_VALUES]);
+        weir_str values =
+            field->key_bytes == 1 ? narrow_keys(b, array) : weir_slice_str(array->values);
+        add_buffer(b, array, WEIR_BUFFER_VALIDITY, weir_slice_str(array->validity), 1);
+        add_buffer(b, array, WEIR_BUFFER_VALUES, values, stride_of(field, array));
         if (field->key_bytes == 0 && weir_arrow_has_bytes(field->type))
-            add_buffer(b, weir_slice_str(array->bytes), &array->arrived[WEIR_BUFFER_BYTES]);
+            add_buffer(b, array, WEIR_BUFFER_BYTES, weir_slice_str(array->bytes), 0);
     }
 }
 
@@ -243,6 +283,7 @@ void weir_ipc_write_dictionary(const weir_ipc_writer *writer, const weir_ipc_fie
 {
     body b;
     start_body(&b, writer, entries != NULL ? entries->length : 0);
+    b.habits = writer->habits[index].dictionary;
     add_field(&b, &(weir_ipc_field){.type = fields[index].type}, entries, b.rows);
 
     size_t link;
@@ -265,6 +306,7 @@ void weir_ipc_write_record(const weir_ipc_writer *writer, const weir_ipc_field *
     uint32_t rows_at[WEIR_IPC_MAX_DEPTH + 1] = {rows};
     for (size_t i = 0; i < count; i++) {
         size_t depth = fields[i].depth;
+        b.habits = writer->habits[i].column;
         add_field(&b, &fields[i], arrays[i], rows_at[depth]);
         bool is_list = fields[i].type == WEIR_ARROW_LIST;
         rows_at[depth + 1] = is_list ? arrays[i]->items->length : rows_at[depth];

@@ -4,10 +4,19 @@
 
 #include "arrow/ipc_schema.h"
 
+/* What has been learnt of how best to compress a field's buffers. It starts out zeroed. */
+typedef struct weir_ipc_habits {
+    struct weir_ipc_habit {
+        bool needs_search; /* libzstd did clearly better than a frame of runs. */
+        uint8_t uses_left; /* Until both are tried again. */
+    } column[WEIR_BUFFER_COUNT], dictionary[WEIR_BUFFER_COUNT];
+} weir_ipc_habits;
+
 typedef struct weir_ipc_writer {
     weir_writer *out;
     weir_codecs *codecs;
-    weir_codec codec; /* None, zstd or LZ4. A buffer is compressed only where that pays. */
+    weir_codec codec;        /* None, zstd or LZ4. A buffer is compressed only where that pays. */
+    weir_ipc_habits *habits; /* One for each field. */
 } weir_ipc_writer;
 
 void weir_ipc_write_schema(const weir_ipc_writer *writer, const weir_ipc_field *fields,

@@ -26,6 +26,7 @@ typedef struct sent_column {
 typedef struct sent_table {
     char schema_id[sizeof "18446744073709551615"];
     sent_column columns[WEIR_OTAP_MAX_SLOTS];
+    weir_ipc_habits habits[WEIR_OTAP_MAX_FIELDS];
 } sent_table;
 
 struct weir_otap_encoder {
@@ -148,8 +149,12 @@ static void write_record(payload *p, uint32_t rows, weir_writer *out)
         if (column->key_bytes != 0) record.arrays[leaves[i]] = p->updates[i].keys;
     }
 
-    weir_ipc_writer writer = {out, p->encoder->codecs, p->encoder->encoding.compression};
-    if (p->has_new_schema) weir_ipc_write_schema(&writer, record.fields, record.count);
+    weir_ipc_writer writer = {out, p->encoder->codecs, p->encoder->encoding.compression,
+                              p->sent->habits};
+    if (p->has_new_schema) {
+        memset(p->sent->habits, 0, sizeof p->sent->habits);
+        weir_ipc_write_schema(&writer, record.fields, record.count);
+    }
     for (size_t i = 0; i < p->slot_count; i++) {
         /* Go needs every dictionary of a new schema, even one that no row uses. */
         const weir_dictionary_update *update = &p->updates[i];
@@ -163,7 +168,8 @@ static void write_record(payload *p, uint32_t rows, weir_writer *out)
 static weir_status prepare_payload(payload *p, const weir_otap_table *tables, weir_otap_table_id id)
 {
     weir_otap_encoder *encoder = p->encoder;
-    WEIR_TRY(weir_otap_list_slots(encoder->pool, tables, id, p->slots, &p->slot_count, p->err));
+    WEIR_TRY(
+        weir_otap_list_slots(encoder->pool, tables, id, false, p->slots, &p->slot_count, p->err));
     for (size_t i = 0; i < p->slot_count; i++)
         if (p->slots[i].array != NULL) WEIR_TRY(fit_slot(p, &p->slots[i], &p->sent->columns[i]));
     WEIR_TRY(update_dictionaries(p));
@@ -200,16 +206,13 @@ static weir_status write_payload(weir_otap_encoder *encoder, const weir_otap_tab
 static weir_status write_tables(weir_otap_encoder *encoder, const weir_otap_batch *batch,
                                 weir_otap_losses *losses, weir_writer *out, weir_error *err)
 {
-    if (batch->base.records > WEIR_OTAP_MAX_ROOT_ROWS)
-        return weir_fail(err, WEIR_TOO_LARGE,
-                         "%u records are more than the %d that OTAP can number",
-                         batch->base.records, WEIR_OTAP_MAX_ROOT_ROWS);
     bool is_extended = encoder->encoding.is_extended;
     weir_arena arena = weir_arena_on(encoder->pool);
     weir_otap_cleaning cleaning = {
         &arena, is_extended ? WEIR_CBOR_MAX_DEPTH : WEIR_CBOR_PORTABLE_DEPTH, losses->repairs, err};
     weir_otap_table tables[WEIR_OTAP_TABLE_COUNT] = {0};
-    weir_status status = weir_otap_arrange(batch, &cleaning, is_extended, tables);
+    weir_status status = weir_otap_arrange(
+        batch, &cleaning, (weir_otap_dialect){.has_metric_metadata = is_extended}, tables);
     weir_arena_release(&arena);
     losses->repairs = cleaning.repairs;
     if (!is_extended) losses->metric_metadata += batch->tables[WEIR_OTAP_METRIC_ATTRS].rows;

@@ -4,6 +4,7 @@
 
 typedef struct listing {
     weir_pool *pool;
+    bool has_whole_ids;
     weir_otap_slot *slots;
     size_t *count;
     weir_error *err;
@@ -35,12 +36,17 @@ static weir_status add_ids(const listing *l, const weir_otap_table_schema *schem
                            const weir_otap_table *table)
 {
     weir_otap_slot *slot = add_slot(l, (weir_otap_slot){NULL, "id", id_type(schema)});
-    void *deltas;
-    slot->array = weir_array_fixed(l->pool, slot->type, table->rows, &deltas);
+    void *ids;
+    slot->array = weir_array_fixed(l->pool, slot->type, table->rows, &ids);
     if (slot->array == NULL) return weir_fail_memory(l->err);
-    uint64_t ones = slot->type == WEIR_ARROW_U16 ? 0x0001000100010001 : 0x0000000100000001;
-    for (size_t at = 0, size = slot->array->values.len; at < size; at += sizeof ones)
-        weir_store_u64((char *)deltas + at, ones - (at == 0));
+    /* A word holds four short ids or two long ones. */
+    bool is_short = slot->type == WEIR_ARROW_U16;
+    uint64_t ones = is_short ? 0x0001000100010001 : 0x0000000100000001;
+    uint64_t whole = is_short ? 0x0003000200010000 : 0x0000000100000000;
+    for (size_t at = 0, size = slot->array->values.len; at < size; at += sizeof ones) {
+        weir_store_u64((char *)ids + at, l->has_whole_ids ? whole : ones - (at == 0));
+        whole += ones * (is_short ? 4 : 2);
+    }
     if (table->arrived_ids != NULL) weir_array_share_arrived(slot->array, table->arrived_ids);
     return WEIR_OK;
 }
@@ -54,10 +60,11 @@ static weir_status add_group(const listing *l, const weir_otap_table *tables, we
     void *values;
     slot->array = weir_array_fixed(l->pool, WEIR_ARROW_U16, rows, &values);
     if (slot->array == NULL) return weir_fail_memory(l->err);
-    uint16_t *deltas = values;
-    deltas[0] = 0;
-    for (uint32_t row = 1; row < rows; row++)
-        deltas[row] = (uint16_t)(of_row[row] - of_row[row - 1]);
+    uint16_t *ids = values;
+    for (uint32_t row = 0, before = 0; row < rows; row++) {
+        ids[row] = (uint16_t)(of_row[row] - before);
+        before = l->has_whole_ids ? 0 : of_row[row];
+    }
 
     for (size_t i = 0; i < schema->column_count; i++) {
         slot = add_column(l, &schema->columns[i]);
@@ -81,12 +88,12 @@ static weir_status add_groups(const listing *l, const weir_otap_table *tables,
 }
 
 weir_status weir_otap_list_slots(weir_pool *pool, const weir_otap_table *tables,
-                                 weir_otap_table_id id, weir_otap_slot *slots, size_t *count,
-                                 weir_error *err)
+                                 weir_otap_table_id id, bool has_whole_ids, weir_otap_slot *slots,
+                                 size_t *count, weir_error *err)
 {
     const weir_otap_table_schema *schema = &weir_otap_schemas[id];
     const weir_otap_table *table = &tables[id];
-    listing l = {pool, slots, count, err};
+    listing l = {pool, has_whole_ids, slots, count, err};
     *count = 0;
     if (schema->kind != WEIR_OTAP_KIND_ATTRIBUTES) WEIR_TRY(add_ids(&l, schema, table));
     if (schema->kind == WEIR_OTAP_KIND_ROOT)

@@ -20,8 +20,9 @@ typedef struct weir_otap_slot {
 /* Lists the slots of payload `id`, always in the same order, with their arrays from `tables`, which
  * weir_otap_arrange made. The caller releases the arrays, even after a failure. */
 WEIR_NODISCARD weir_status weir_otap_list_slots(weir_pool *pool, const weir_otap_table *tables,
-                                                weir_otap_table_id id, weir_otap_slot *slots,
-                                                size_t *count, weir_error *err);
+                                                weir_otap_table_id id, bool has_whole_ids,
+                                                weir_otap_slot *slots, size_t *count,
+                                                weir_error *err);
 
 typedef struct weir_otap_record {
     size_t count;

@@ -18,6 +18,7 @@ typedef struct arrangement {
     weir_arena *arena;
     weir_error *err;
     weir_otap_table *tables;
+    bool has_whole_ids;
     /* Where each row of the batch has gone; NULL for a table in which none has moved. */
     const uint32_t *new_rows[WEIR_OTAP_TABLE_COUNT + 1];
 } arrangement;
@@ -177,11 +178,13 @@ static weir_status encode_parents(arrangement *a, weir_otap_table_id id, bool *i
 {
     const weir_otap_table_schema *schema = &weir_otap_schemas[id];
     weir_otap_table *table = &a->tables[id];
-    if (schema->kind == WEIR_OTAP_KIND_ATTRIBUTES) WEIR_TRY(settle_attributes(a, table));
-    if (weir_otap_is_exemplars(schema)) WEIR_TRY(settle_exemplars(a, table));
+    weir_otap_rule rule = a->has_whole_ids ? WEIR_OTAP_RULE_PLAIN : WEIR_OTAP_RULE_GO;
+    if (!a->has_whole_ids && schema->kind == WEIR_OTAP_KIND_ATTRIBUTES)
+        WEIR_TRY(settle_attributes(a, table));
+    if (!a->has_whole_ids && weir_otap_is_exemplars(schema)) WEIR_TRY(settle_exemplars(a, table));
 
     weir_otap_deltas deltas;
-    if (!weir_otap_find_deltas(a->arena, schema, table, WEIR_OTAP_RULE_GO, &deltas))
+    if (!weir_otap_find_deltas(a->arena, schema, table, rule, &deltas))
         return weir_fail_memory(a->err);
     for (unsigned column = 0; column < schema->column_count; column++)
         if (deltas.ambiguous_columns >> column & 1)
@@ -223,13 +226,19 @@ static weir_status arrange_table(arrangement *a, weir_otap_table_id id, const ui
 }
 
 weir_status weir_otap_arrange(const weir_otap_batch *batch, weir_otap_cleaning *cleaning,
-                              bool has_metric_metadata, weir_otap_table *tables)
+                              weir_otap_dialect dialect, weir_otap_table *tables)
 {
-    arrangement a = {batch, cleaning, cleaning->arena, cleaning->err, tables};
+    if (batch->base.records > WEIR_OTAP_MAX_ROOT_ROWS)
+        return weir_fail(cleaning->err, WEIR_TOO_LARGE,
+                         "%u records are more than the %d that OTAP can number",
+                         batch->base.records, WEIR_OTAP_MAX_ROOT_ROWS);
+    arrangement a = {batch,         cleaning, cleaning->arena,
+                     cleaning->err, tables,   dialect.has_whole_ids};
     const uint8_t *masks[WEIR_OTAP_TABLE_COUNT] = {0};
     if (!mask_groups(&a, masks)) return weir_fail_memory(a.err);
     for (weir_otap_table_id id = 0; id < WEIR_OTAP_TABLE_COUNT; id++) {
-        if (batch->tables[id].rows == 0 || (id == WEIR_OTAP_METRIC_ATTRS && !has_metric_metadata))
+        if (batch->tables[id].rows == 0 ||
+            (id == WEIR_OTAP_METRIC_ATTRS && !dialect.has_metric_metadata))
             continue;
         weir_status status = arrange_table(&a, id, masks[id]);
         if (status != WEIR_OK)
