@@ -39,7 +39,7 @@ bool weir_node_has_room(const weir_node *node)
     return weir_node_port_has_room(node, node->default_port);
 }
 
-void weir_node_send(weir_node *node, size_t port, weir_message *message)
+void weir_node_send_unpaced(weir_node *node, size_t port, weir_message *message)
 {
     const weir_batch *batch = message->batch;
     weir_node *target = next_target(node, port);
@@ -64,13 +64,15 @@ void weir_node_send(weir_node *node, size_t port, weir_message *message)
     tally(node, WEIR_DELIVERED, batch);
     tally(target, WEIR_RECEIVED, batch);
     weir_queue_push(&target->inbox, message);
+    node->ports[port].sent++;
+}
 
-    weir_port *state = &node->ports[port];
-    state->sent++;
-    if (!state->congested && !weir_node_port_has_room(node, port)) {
-        state->congested = true;
-        node->congested_ports++;
-    }
+void weir_node_send(weir_node *node, size_t port, weir_message *message)
+{
+    weir_node_send_unpaced(node, port, message);
+    if (weir_node_port_has_room(node, port) || node->ports[port].congested) return;
+    node->ports[port].congested = true;
+    node->congested_ports++;
 }
 
 uint64_t weir_node_sender(const weir_node *node, weir_str token)

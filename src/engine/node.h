@@ -56,6 +56,8 @@ bool weir_node_port_has_room(const weir_node *node, size_t port);
 
 /* If the message cannot be sent, as when the graph is stopping, it is nacked as retryable. */
 void weir_node_send(weir_node *node, size_t port, weir_message *message);
+/* The same, but a full port does not hold the node back. It must bound what it sends this way. */
+void weir_node_send_unpaced(weir_node *node, size_t port, weir_message *message);
 
 typedef struct weir_output {
     size_t port;

@@ -11,6 +11,7 @@
     X(error_exporter) \
     X(file_exporter) \
     X(noop_exporter) \
+    X(otap_exporter) \
     X(otlp_grpc_exporter) \
     X(otlp_http_exporter) \
     X(splunk_hec_receiver) \
