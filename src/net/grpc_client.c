@@ -270,7 +270,7 @@ static void on_connection_end(void *context, weir_net_fault fault, const char *r
 {
     connection *c = context;
     if (fault == WEIR_FAULT_NONE || fault == WEIR_FAULT_TIMEOUT) fault = WEIR_FAULT_BROKEN;
-    if (!c->proven) weir_dialer_back_off(c->channel->base.dialer, fault, reason);
+    if (!c->proven && !c->gone_away) weir_dialer_back_off(c->channel->base.dialer, fault, reason);
     retire(c);
     while (!weir_list_is_empty(&c->calls)) {
         weir_grpc_call *call = WEIR_CONTAINER_OF(c->calls.next, weir_grpc_call, place);

@@ -12,8 +12,9 @@ typedef struct weir_hpack_tables {
 
 static tables *tables_of(weir_hpack *hpack)
 {
-    if (hpack->tables == NULL && (hpack->tables = WEIR_NEW(hpack->pool, tables)) != NULL)
-        hpack->tables->memory = weir_nghttp2_memory(hpack->pool);
+    if (hpack->tables != NULL) return hpack->tables;
+    hpack->tables = WEIR_NEW(hpack->pool, tables);
+    if (hpack->tables != NULL) hpack->tables->memory = weir_nghttp2_memory(hpack->pool);
     return hpack->tables;
 }
 

@@ -57,7 +57,7 @@ static void on_alarm(void *context)
         uint64_t patience = c->server->config.header_timeout_ns;
         next = weir_time_add(c->quiet_since_ns,
                              c->draining ? WEIR_MIN(patience, WEIR_DRAIN_GRACE_NS) : patience);
-        if (now >= next) weir_connection_close(c);
+        if (now >= next && !weir_socket_has_input(c->socket)) weir_connection_close(c);
     }
     weir_connection_check_by(c, c->draining ? next : WEIR_MIN(next, c->drain_ns));
 }

@@ -250,6 +250,7 @@ static uint64_t check_time(weir_connection *c, uint64_t now_ns)
         deadline_ns = weir_time_add(c->quiet_since_ns,
                                     c->draining ? WEIR_DRAIN_GRACE_NS : config->idle_timeout_ns);
     if (now_ns < deadline_ns) return deadline_ns;
+    if (s->exchange == NULL && !is_blocked(s) && weir_socket_has_input(c->socket)) return now_ns;
 
     if (s->exchange == NULL && weir_socket_unsent_bytes(c->socket) > 0)
         finish(s);

@@ -103,24 +103,24 @@ static inline weir_exchange *weir_exchange_of(weir_http_request *request)
 
 /* NULL if memory ran out. */
 WEIR_NODISCARD weir_exchange *weir_exchange_create(weir_connection *connection);
-void weir_exchange_add_field(weir_exchange *exchange, weir_str name, weir_str value);
+void weir_exchange_add_field(weir_exchange *x, weir_str name, weir_str value);
 /* Both are copied. */
-void weir_exchange_set_method(weir_exchange *exchange, weir_str method);
-void weir_exchange_set_target(weir_exchange *exchange, weir_str target);
+void weir_exchange_set_method(weir_exchange *x, weir_str method);
+void weir_exchange_set_target(weir_exchange *x, weir_str target);
 /* Shows the finished head to the owner. `body_bytes` may be WEIR_UNKNOWN_SIZE. */
-void weir_exchange_dispatch(weir_exchange *exchange, size_t body_bytes);
+void weir_exchange_dispatch(weir_exchange *x, size_t body_bytes);
 /* Instead, answers a head that could not be read. */
-void weir_exchange_reject(weir_exchange *exchange, const char *message);
+void weir_exchange_reject(weir_exchange *x, const char *message);
 /* The protocol is done with it. If the owner is not, it is told that the client has gone. */
-void weir_exchange_detach(weir_exchange *exchange);
+void weir_exchange_detach(weir_exchange *x);
 
-void weir_exchange_accept(weir_exchange *exchange, weir_intake_mode mode,
+void weir_exchange_accept(weir_exchange *x, weir_intake_mode mode,
                           const weir_request_handler *handler, void *context);
 /* False if no more may be sent, in which case the exchange is doomed. */
-bool weir_exchange_may_send(weir_exchange *exchange);
-void weir_exchange_doom(weir_exchange *exchange);
+bool weir_exchange_may_send(weir_exchange *x);
+void weir_exchange_doom(weir_exchange *x);
 /* The owner has given its whole answer. Call it before sending the last of it. */
-void weir_exchange_disown(weir_exchange *exchange);
+void weir_exchange_disown(weir_exchange *x);
 
 /* RFC 9110, section 6.4.1. */
 static inline bool weir_http_status_has_body(int http_status)

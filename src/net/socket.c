@@ -459,6 +459,11 @@ size_t weir_socket_unsent_bytes(const weir_socket *s)
     return s->output.bytes + s->tls.output.bytes;
 }
 
+bool weir_socket_has_input(const weir_socket *s)
+{
+    return recv(s->fd, &(char){0}, 1, MSG_PEEK) > 0;
+}
+
 void weir_socket_finish(weir_socket *s)
 {
     if (s->phase != OPEN) return;

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -332,16 +333,23 @@ void send_sample(weir_grpc_call *call, size_t size)
 
 /* Raw peers */
 
+static void send_at_once(raw_peer *peer)
+{
+    assert_int_equal(setsockopt(peer->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), 0);
+}
+
 void raw_connect(raw_peer *peer)
 {
     *peer = (raw_peer){.fd = socket(lo.address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     assert_int_equal(connect(peer->fd, &lo.address.any, weir_address_size(&lo.address)), 0);
+    send_at_once(peer);
 }
 
 void raw_accept(raw_peer *peer, int listener)
 {
     *peer = (raw_peer){0};
     RUN_UNTIL((peer->fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0);
+    send_at_once(peer);
 }
 
 void raw_send(raw_peer *peer, weir_str bytes)

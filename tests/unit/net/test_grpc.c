@@ -349,6 +349,22 @@ TEST(a_declined_call_is_sent_again_and_a_reset_one_is_not)
     close(listener);
 }
 
+TEST(a_connection_that_we_retire_before_it_has_spoken_is_no_failure)
+{
+    int listener = loopback_listen();
+    loopback_connect((weir_client_config){.max_connection_age_ns = 5 * MS});
+    outcome out;
+    raw_peer peer;
+    weir_grpc_call_cancel(start_grpc("/any", 1, &out));
+    raw_accept(&peer, listener);
+    raw_expect_close(&peer);
+    for (int turns = 0; turns < 5; turns++)
+        loopback_turn();
+    close(listener);
+    loopback_serve((weir_http_server_config){0});
+    assert_echoed(call_grpc("/echo", 1), 1);
+}
+
 TEST(a_server_that_falls_silent_is_found_out_by_a_ping)
 {
     int listener = loopback_listen();
@@ -422,6 +438,7 @@ TEST_MAIN(LOOPBACK_TEST(messages_of_every_size_and_encoding_come_back_whole),
           LOOPBACK_TEST(bad_framing_is_refused_for_good_with_its_cause),
           LOOPBACK_TEST(only_an_explicit_status_of_zero_after_a_whole_message_is_a_success),
           LOOPBACK_TEST(a_declined_call_is_sent_again_and_a_reset_one_is_not),
+          LOOPBACK_TEST(a_connection_that_we_retire_before_it_has_spoken_is_no_failure),
           LOOPBACK_TEST(a_server_that_falls_silent_is_found_out_by_a_ping),
           LOOPBACK_TEST(a_server_of_another_protocol_is_named_as_such),
           LOOPBACK_TEST(a_callback_may_close_the_channel_and_none_follows))

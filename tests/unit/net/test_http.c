@@ -240,6 +240,20 @@ TEST(a_draining_server_finishes_what_is_in_flight)
     raw_expect_close(&busy);
 }
 
+TEST(a_request_that_is_waiting_in_the_kernel_is_not_taken_for_idleness)
+{
+    raw_peer peer;
+    serve_raw((weir_http_server_config){.idle_timeout_ns = 20 * MS}, &peer);
+    SEND(&peer, "GET /hold HTTP/1.1\r\n\r\n");
+    RUN_UNTIL(lo.messages == 1);
+    loopback_answer_held(0);
+    SEND(&peer, POST("/echo") "Content-Length: 2\r\n\r\nhi");
+    for (uint64_t until_ms = uv_now(&lo.loop) + 21; uv_now(&lo.loop) < until_ms;)
+        uv_update_time(&lo.loop); /* A long turn. */
+    EXPECT(&peer, "\r\n\r\nhi");
+    raw_close(&peer);
+}
+
 TEST(calls_share_a_bounded_pool_and_keep_their_deadlines)
 {
     loopback_serve((weir_http_server_config){0});
@@ -353,6 +367,7 @@ TEST_MAIN(LOOPBACK_TEST(bodies_of_every_size_and_encoding_come_back_whole_on_one
           LOOPBACK_TEST(slow_and_idle_clients_are_dropped_but_not_one_that_is_owed_an_answer),
           LOOPBACK_TEST(a_connection_past_the_cap_waits_for_a_place),
           LOOPBACK_TEST(a_draining_server_finishes_what_is_in_flight),
+          LOOPBACK_TEST(a_request_that_is_waiting_in_the_kernel_is_not_taken_for_idleness),
           LOOPBACK_TEST(calls_share_a_bounded_pool_and_keep_their_deadlines),
           LOOPBACK_TEST(a_stale_connection_costs_no_request_but_a_fresh_one_that_breaks_does),
           LOOPBACK_TEST(only_a_whole_response_is_an_answer),
