@@ -1,6 +1,5 @@
 """The data that a workload sends, as OTLP and as each encoder's OTAP. Encodings are cached."""
 
-import hashlib
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -42,14 +41,8 @@ def first_messages(file: Path, count: int) -> bytes:
     return otlp.join_frames(otlp.split_frames(file.read_bytes())[:count])
 
 
-def cached(name: str, source: Path, make: Callable[[], bytes]) -> Path:
-    """A file that is made again only when the content of `source` changes."""
-    file = tools.CACHE / "bench" / f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:16]}"
-    if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.with_suffix(".part").write_bytes(make())
-        file.with_suffix(".part").rename(file)
-    return file
+def _cached(name: str, source: Path, make: Callable[[], bytes]) -> Path:
+    return tools.cached(name, source, lambda target: target.write_bytes(make()))
 
 
 def choose(signal: str, given: Path | None, df_engine: Path | None) -> Input:
@@ -57,13 +50,13 @@ def choose(signal: str, given: Path | None, df_engine: Path | None) -> Input:
         return Input(signal, given, given.name, df_engine)
     if corpus.FOLDER.exists():
         return Input(signal, corpus.file(signal), "the corpus", df_engine)
-    file = cached(signal, Path(generate.__file__), lambda: otlp.dump(generate.typical(signal, *GENERATED[signal])))
+    file = _cached(signal, Path(generate.__file__), lambda: otlp.dump(generate.typical(signal, *GENERATED[signal])))
     return Input(signal, file, "generated data", df_engine)
 
 
 def as_go_otap(data: Input) -> Path:
     command = [str(tools.go_peer("load")), "encode", f"-signal={data.signal}", str(data.file)]
-    return cached("go-otap", data.file, lambda: subprocess.check_output(command))
+    return _cached("go-otap", data.file, lambda: subprocess.check_output(command))
 
 
 def as_otap(data: Input) -> Path:
@@ -75,4 +68,4 @@ def as_otap(data: Input) -> Path:
         with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
             return recording.record(lab, otlp.load(data.signal, data.file.read_bytes()), data.df_engine)
 
-    return cached("df_engine-otap", data.file, record)
+    return _cached("df_engine-otap", data.file, record)

@@ -94,7 +94,7 @@ BAD_FRAMES = {
     "short-message": (grpc_frame(GOOD_BYTES)[:-1], {}, CUT),
     "no-message": (b"", {}, "message"),
     "two-messages": (grpc_frame(GOOD_BYTES) * 2, {}, "message"),
-    "unknown-flag": (b"\x07" + grpc_frame(GOOD_BYTES)[1:], {}, "flag"),
+    "unknown-flag": (b"\x07" + grpc_frame(GOOD_BYTES)[1:], {}, "byte 7"),
     "compressed-without-encoding": (grpc_frame(gzip.compress(GOOD_BYTES), True), {}, "encoding"),
     "not-gzip": (grpc_frame(GOOD_BYTES, True), {"grpc-encoding": "gzip"}, "gzip"),
     "truncated-zstd": (grpc_frame(zstd(GOOD_BYTES)[:-4], True), {"grpc-encoding": "zstd"}, "zstd"),

@@ -95,7 +95,7 @@ def test_a_port_in_use_is_named(lab):
         ('route_to "errors"', 'route_to "erors"', 18, "errors"),
         ("== ", "=== ", 18, "expected"),
         ('split["errors"]', 'split["erors"]', 24, "errors"),
-        ("to: split", "to: splitt", 22, "'split'"),
+        ("to: split", "to: splitt", 22, '"split"'),
         ("dataflow/v1", "dataflow/v9", 1, "otel_dataflow/v1"),
     ],
 )

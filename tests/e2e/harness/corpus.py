@@ -22,16 +22,14 @@ def path(name: str) -> Path:
 def file(signal: str) -> Path:
     """A signal's requests, length-prefixed. They are unpacked once, into the cache."""
     source = path(ARCHIVES.get(signal, "make_logs.py"))
-    cached = tools.CACHE / "corpus" / f"{signal}-{source.stat().st_mtime_ns}.pb"
-    if not cached.exists():
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        part = cached.with_suffix(f".{os.getpid()}")
+
+    def unpack(target: Path) -> None:
         if signal in ARCHIVES:
-            part.write_bytes(pa.input_stream(source, compression="zstd").read())
+            target.write_bytes(pa.input_stream(source, compression="zstd").read())
         else:
-            subprocess.run([sys.executable, source, part], check=True, stdout=subprocess.DEVNULL)
-        part.rename(cached)
-    return cached
+            subprocess.run([sys.executable, source, target], check=True, stdout=subprocess.DEVNULL)
+
+    return tools.cached(f"corpus-{signal}", source, unpack)
 
 
 def requests(signal: str, count: int | None = None) -> list[otlp.Request]:

@@ -1,9 +1,12 @@
 """Finds the programs that tests run, and says what it means when one is missing."""
 
+import fcntl
 import functools
+import hashlib
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -22,6 +25,18 @@ def require(program: str) -> Path:
     if (found := shutil.which(program)) is None:
         raise MissingToolError(f"{program} is not installed")
     return Path(found)
+
+
+def cached(name: str, source: Path, make: Callable[[Path], object]) -> Path:
+    """A file that `make` writes once for each content of `source`, however many processes ask at once."""
+    file = CACHE / "data" / f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:16]}"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not file.exists():
+            make(file.with_suffix(".part"))
+            file.with_suffix(".part").rename(file)
+    return file
 
 
 def weir() -> Path:
