@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from bench import inputs
-from harness import collector, config
+from bench import hec_events, inputs
+from harness import collector, config, hec
 from harness.compare import Item, difference
 from harness.config import Json
 
@@ -77,6 +77,12 @@ FROM_OTAP = Source(
     partial(config.receiver, "otap"), partial(collector.receiver, "otap"), ("-protocol=otap",), inputs.as_otap
 )
 FROM_GO_OTAP = Source(FROM_OTAP.receiver, FROM_OTAP.collector_receiver, FROM_OTAP.send_flags, inputs.as_go_otap)
+FROM_HEC = Source(
+    hec.receiver,
+    lambda port: {"splunk_hec": {"endpoint": f"127.0.0.1:{port}"}},
+    ("-protocol=http", f"-path={hec.PREFIX}/event"),
+    hec_events.as_events,
+)
 
 ARROW = {"num_streams": 1, "payload_compression": "zstd", "disable_downgrade": True}
 TRUST = {"ca_file": "${env:BENCH_CA}"}
@@ -161,5 +167,6 @@ WORKLOADS = {
     "logs-to-otlp": Workload(FORWARD, FROM_OTAP, {"default": OTLP}),
     "spans-to-otap": Workload(FORWARD, FROM_OTLP, {"default": OTAP}, "traces"),
     "metrics-to-otap": Workload(FORWARD, FROM_OTLP, {"default": OTAP}, "metrics"),
+    "hec-to-otlp": Workload(Job(hec_events.check), FROM_HEC, {"default": OTLP}, peers=("collector",)),
     "gzip-https": Workload(FORWARD, FROM_GZIP, {"default": HTTPS}),
 }

@@ -54,3 +54,18 @@ def df_engine() -> Path:
     if not (path := os.environ.get("WEIR_DF_ENGINE")):
         raise MissingExtraError("WEIR_DF_ENGINE does not give the path of df_engine")
     return Path(path).resolve()
+
+
+def _cached_by(script: str, needs: str) -> Path:
+    require(needs)
+    return Path(subprocess.check_output([ROOT / "scripts" / script], text=True).strip())
+
+
+def node_modules() -> Path:
+    """The packages of tests/peers/node, for NODE_PATH."""
+    return _cached_by("node-modules", needs="npm")
+
+
+def syslog_ng() -> Path:
+    """The root of an unpacked syslog-ng."""
+    return _cached_by("unpack-syslog-ng", needs="apt-get")
