@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import inputs
-from harness import otlp
+from harness import otlp, tools
 from harness.compare import Item, attributes, items, plain
 from harness.config import Json
 
@@ -47,7 +47,7 @@ def as_events(data: inputs.Input) -> Path:
         requests = otlp.load(data.signal, data.file.read_bytes())
         return otlp.join_frames(["".join(_text(_event(item)) for item in items([each])).encode() for each in requests])
 
-    return inputs.cached("hec", data.file, bodies)
+    return tools.cached("hec", data.file, lambda target: target.write_bytes(bodies()))
 
 
 def check(sent: list[Item], got: Mapping[str, list[Item]]) -> str:
