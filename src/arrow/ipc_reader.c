@@ -266,7 +266,9 @@ static weir_status enclose(weir_ipc_context *context, weir_array *const *around,
 {
     weir_arrow_type type = (*leaf)->type;
     weir_array *made = NULL;
-    if ((*leaf)->null_count == (*leaf)->length) replace(leaf, WEIR_OK, &made);
+    if ((*leaf)->null_count == (*leaf)->length || type == WEIR_ARROW_STRUCT)
+        replace(leaf, WEIR_OK, &made);
+    if (type == WEIR_ARROW_STRUCT) type = WEIR_ARROW_F64;
     while (depth-- > 0) {
         const weir_array *outer = around[depth];
         if (outer->type == WEIR_ARROW_LIST)
@@ -298,7 +300,7 @@ static weir_status read_column(const weir_ipc_reader *reader, size_t index,
     weir_array_unref(around[field->depth]);
     around[field->depth] = NULL;
 
-    bool is_leaf = field->type < WEIR_ARROW_LIST;
+    bool is_leaf = field->type < WEIR_ARROW_LIST || reader->columns[index].is_wanted;
     if (field->type == WEIR_ARROW_OTHER || (field->depth > 0 && outer == NULL) ||
         (is_leaf && !reader->columns[index].is_wanted))
         return weir_ipc_body_skip(body, field, err);

@@ -35,7 +35,8 @@ bool weir_ipc_is_at_end(weir_str rest);
 /* Sets `arrays[i]`, for each field, to a new reference if it is a wanted leaf that is not all null,
  * and otherwise to NULL. A leaf takes on the nulls of the structs around it. One within a list
  * becomes a list, in which null items are zeros; it must be of a fixed width, and in one list only.
- * After a failure all are NULL. */
+ * A struct with no members may be wanted too, and reads as null doubles. After a failure all are
+ * NULL. */
 WEIR_NODISCARD weir_status weir_ipc_read_rows(const weir_ipc_reader *reader,
                                               weir_ipc_context *context, weir_ipc_body *body,
                                               weir_array **arrays, weir_error *err);

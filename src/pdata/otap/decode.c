@@ -222,6 +222,14 @@ static void note_coding(weir_otap_id_coding *coding, unsigned column, weir_str e
         coding->parent_rule = is_plain ? WEIR_OTAP_RULE_PLAIN : WEIR_OTAP_RULE_RUST;
 }
 
+/* Go gives a summary's quantiles no members while both have only been 0. */
+static bool is_bare_item(const weir_ipc_reader *reader, size_t index)
+{
+    const weir_ipc_field *field = &reader->fields[index];
+    return field->type == WEIR_ARROW_STRUCT && field->depth == 1 &&
+           (index + 1 == reader->field_count || field[1].depth <= field->depth);
+}
+
 static weir_status bind(weir_otap_decoder *decoder, weir_otap_table_id id, weir_error *err)
 {
     table_stream *stream = decoder->streams[id];
@@ -230,11 +238,14 @@ static weir_status bind(weir_otap_decoder *decoder, weir_otap_table_id id, weir_
     if (weir_otap_schemas[id].kind == WEIR_OTAP_KIND_ROOT)
         codings[WEIR_OTAP_RESOURCES] = codings[WEIR_OTAP_SCOPES] = codings[id];
 
+    static const weir_ipc_field quantile = {WEIR_STR_INIT("quantile"), WEIR_ARROW_F64, .depth = 2};
     const weir_ipc_field *path[WEIR_IPC_MAX_DEPTH];
     uint32_t taken[WEIR_OTAP_TABLE_COUNT] = {0};
     for (size_t i = 0; i < stream->reader.field_count; i++) {
         const weir_ipc_field *field = path[stream->reader.fields[i].depth] =
             &stream->reader.fields[i];
+        if (id == WEIR_OTAP_SUMMARY_POINTS && is_bare_item(&stream->reader, i))
+            field = path[2] = &quantile;
         if (field->type == WEIR_ARROW_LIST || field->type == WEIR_ARROW_STRUCT) continue;
         leaf named = describe_leaf(path, field->depth);
         binding *bound = &stream->bindings[i];

@@ -70,9 +70,32 @@ static weir_status check_cbor(admission *a, weir_array *column)
     return status;
 }
 
+/* The two members of a list of structs have the same lengths, and a missing one is zeros. */
+static weir_status pair_items(admission *a, weir_array **members)
+{
+    if (members[0] != NULL && members[1] != NULL) {
+        if (weir_str_equal(weir_slice_str(members[0]->values), weir_slice_str(members[1]->values)))
+            return WEIR_OK;
+        return weir_fail(a->err, WEIR_INVALID, "the quantiles and their values differ in number");
+    }
+    const weir_array *present = members[members[0] == NULL];
+    if (present == NULL) return WEIR_OK;
+    weir_array *missing = members[members[0] != NULL] = weir_array_clone(a->arena.pool, present);
+    if (missing == NULL) return weir_fail_memory(a->err);
+    void *zeros;
+    replace(&missing->items,
+            weir_array_fixed(a->arena.pool, WEIR_ARROW_F64, present->items->length, &zeros));
+    if (missing->items == NULL) return weir_fail_memory(a->err);
+    memset(zeros, 0, missing->items->values.len);
+    return WEIR_OK;
+}
+
 static weir_status check_cells(admission *a, weir_otap_table_id id)
 {
     weir_otap_table *table = &a->batch->tables[id];
+    for (size_t i = 0; i < weir_otap_schemas[id].column_count; i++)
+        if (weir_otap_schemas[id].columns[i].flags & WEIR_OTAP_ITEM)
+            return pair_items(a, &table->columns[i]);
     if (id == WEIR_OTAP_METRICS) return check_codes(a, table, WEIR_METRIC_SUMMARY + 1, false);
     if (!weir_otap_has_value(&weir_otap_schemas[id])) return WEIR_OK;
     WEIR_TRY(check_cbor(a, table->columns[WEIR_OTAP_VALUE_SER]));

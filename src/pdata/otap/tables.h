@@ -6,7 +6,8 @@
  *
  * Any column may be a dictionary or plain, and is NULL if all its rows are null. A struct's nulls
  * are those of its members. A column flagged WEIR_OTAP_LIST or WEIR_OTAP_ITEM is a
- * WEIR_ARROW_LIST. A `ser` value that a row uses has passed weir_cbor_check.
+ * WEIR_ARROW_LIST. The members of a list of structs are all there or all NULL. A `ser` value that a
+ * row uses has passed weir_cbor_check.
  *
  * Tables need not be fit to send: the stream encoder drops unused dictionary entries and the cells
  * that a value's type does not select, and fills in what peers require. */
