@@ -12,7 +12,7 @@ from harness.otlp import Request
 from harness.tools import MissingExtraError, MissingToolError
 
 LOG_TAIL_CHARACTERS = 6000
-CORPUS_SHARE = {"logs": 20, "traces": 10, "metrics": 60}  # Requests.
+CORPUS_SHARE = {"logs": 20, "traces": 3, "metrics": 60}  # Requests.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

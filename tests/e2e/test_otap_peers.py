@@ -51,20 +51,13 @@ def test_the_corpus_survives_weirs_own_otap(lab, data, signal):
 
 @every_signal
 @pytest.mark.parametrize("kind", ["typical", "varied", "corpus"])
-@pytest.mark.parametrize(("encoder", "decoder"), [("weir", "collector"), ("collector", "weir")])
-def test_weir_and_the_collector_read_each_other(lab, data, encoder, decoder, kind, signal):
-    cross(lab, encoder, decoder, data(kind, signal))
+@pytest.mark.parametrize("peer", ["collector", "df_engine"])
+class TestPeers:
+    def test_a_peer_reads_what_weir_writes(self, lab, data, peer, kind, signal):
+        cross(lab, "weir", peer, data(kind, signal))
 
-
-@every_signal
-@pytest.mark.parametrize("kind", ["typical", "varied", "corpus"])
-@pytest.mark.parametrize(("encoder", "decoder"), [("weir", "df_engine"), ("df_engine", "weir")])
-def test_weir_and_df_engine_read_each_other(lab, data, encoder, decoder, kind, signal):
-    requests = data(kind, signal)
-    if signal == "traces":  # df_engine writes this count under another field's number.
-        for link in (link for item in items(requests) for link in item.record.links):
-            link.dropped_attributes_count = 0
-    cross(lab, encoder, decoder, requests)
+    def test_weir_reads_what_a_peer_writes(self, lab, data, peer, kind, signal):
+        cross(lab, peer, "weir", data(kind, signal))
 
 
 @every_signal

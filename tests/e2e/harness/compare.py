@@ -2,11 +2,13 @@
 
 An item is a log record, a span or a metric, with its resource and scope. Comparison ignores the
 order of items, and whether an empty message is present. Unless it is `ordered`, it also ignores
-what OTAP does not keep: the order of attributes, events, links, points and exemplars.
+what OTAP does not keep: the order of attributes, events, links, points and exemplars, and
+which NaN a NaN is.
 """
 
 import copy
 import difflib
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -71,8 +73,9 @@ def _serialize(message: Any) -> bytes:
 def _normalize(message: Any, ordered: bool) -> None:
     for field, value in message.ListFields():
         if field.message_type is None:
-            continue
-        if field.is_repeated:
+            if not ordered and isinstance(value, float) and math.isnan(value):
+                setattr(message, field.name, math.nan)
+        elif field.is_repeated:
             for member in value:
                 _normalize(member, ordered)
             if not ordered and (field.name in UNORDERED_FIELDS or field.message_type.name == "KeyValue"):

@@ -205,16 +205,17 @@ class _Varied:
             return self.attributed(time_unix_nano=self.time(), name=self.text())
 
         def link() -> Fields:
-            return self.ids() | self.attributed(trace_state=self.text(), flags=self.flags())
+            fields = self.ids() | self.attributed(trace_state=self.text(), flags=self.flags())
+            return fields | ({"dropped_attributes_count": 0} if self.portable else {})
 
-        return self.ids() | self.attributed(
+        times = {"start_time_unix_nano": self.time(), "end_time_unix_nano": self.time()}
+        required = self.ids() | (times if self.portable else self.some(**times))
+        return required | self.attributed(
             trace_state=self.text(),
             parent_span_id=self.rng.randbytes(8),
             flags=self.flags(),
             name=self.text(),
             kind=self.rng.randint(1, 5),
-            start_time_unix_nano=self.time(),
-            end_time_unix_nano=self.time(),
             events=self.few(event),
             dropped_events_count=self.count(),
             links=self.few(link),
@@ -227,8 +228,8 @@ class _Varied:
         return self.rng.choice(choices if self.portable else [*choices, {}])
 
     def exemplar(self) -> Fields:
-        optional = self.some(filtered_attributes=key_values(self.pairs()), time_unix_nano=self.time(), **self.ids())
-        return self.number() | optional
+        optional = self.some(filtered_attributes=key_values(self.pairs()), time_unix_nano=self.time())
+        return self.number() | optional | (self.ids() if self.portable else self.some(**self.ids()))
 
     def point(self, **fields: Any) -> Fields:
         times = {"start_time_unix_nano": self.time(), "time_unix_nano": self.time()}
@@ -280,24 +281,28 @@ class _Varied:
     def request(self, signal: str, records: int) -> Request:
         names, make = SIGNALS[signal], {"logs": self.log, "traces": self.span, "metrics": self.metric}[signal]
         self.presence = self.rng.choice([0.15, 0.6, 1.0])
-        whole = names.request()
+        whole, fewest = names.request(), int(self.portable)
         while records > 0:
             by_resource = getattr(whole, names.resources).add(
                 **self.some(resource=self.attributed(), schema_url=self.text())
             )
-            for _ in range(self.rng.randrange(4)):
+            for _ in range(self.rng.randrange(fewest, 4)):
                 scope = self.some(scope=self.attributed(name=self.text(), version=self.text()), schema_url=self.text())
-                share = min(records, self.rng.randrange(12))
+                share = min(records, self.rng.randrange(fewest, 12))
                 getattr(by_resource, names.scopes).add(**scope, **{names.records: [make() for _ in range(share)]})
                 records -= share
+                if records == 0:
+                    break
         return whole
 
 
 def varied(signal: str, requests: int = 6, records: int = 40, seed: int = 1, portable: bool = False) -> list[Request]:
     """Every field but a metric's metadata, every type of value, edge values, and empty groups.
 
-    `portable` leaves out what the Collector's OTAP codec changes: empty keys and values, empty
-    bytes, zeros where presence matters, NaN, half-filled buckets, and points and metrics with no value.
+    `portable` leaves out what the OTAP codec of the Collector or of df_engine changes: empty keys,
+    values, bytes and groups, zeros where presence matters, NaN, half-filled buckets, points and
+    metrics with no value, spans with no start or end, exemplars with no ids, and a link's count
+    of dropped attributes.
     """
     source = _Varied(seed, portable)
     return [source.request(signal, records) for _ in range(requests)]
