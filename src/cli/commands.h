@@ -7,6 +7,7 @@ enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };
 /* Name and summary. `weir_NAME_command` is defined in NAME.c. */
 // clang-format off
 #define WEIR_COMMANDS(X) \
+    X(buffer, "Show what a disk buffer holds.") \
     X(components, "List the node types, or print the keys of one.") \
     X(query, "Run a query over a file, and show what each port gets.") \
     X(send, "Send a file or generated load over OTLP or OTAP.") \

@@ -25,6 +25,7 @@ struct weir_node {
     size_t core; /* From 0 to the pipeline's `core_count`. */
     size_t default_port;
     bool draining;
+    enum { WEIR_NODE_NEW, WEIR_NODE_RUNNING, WEIR_NODE_STOPPING, WEIR_NODE_STOPPED } phase;
     bool paused; /* The node sets this while it has no room, and is then given no messages. */
 
     /* The rest belongs to the engine. */
@@ -33,7 +34,6 @@ struct weir_node {
     struct weir_port *ports;
     size_t congested_ports;
     size_t jobs;
-    enum { WEIR_NODE_NEW, WEIR_NODE_RUNNING, WEIR_NODE_STOPPING, WEIR_NODE_STOPPED } phase;
     atomic_bool woken;
 };
 

@@ -5,6 +5,9 @@
 #define NODE_TYPES(X) \
     X(otap_receiver) \
     X(otlp_receiver) \
+    X(batch_processor) \
+    X(durable_buffer_processor) \
+    X(fanout_processor) \
     X(retry_processor) \
     X(transform_processor) \
     X(console_exporter) \

@@ -30,15 +30,15 @@ static weir_status add_reason(weir_batch *batch, const char *reason, weir_arena 
     return weir_batch_edit(batch, &edit, 1, out, err);
 }
 
-void weir_dead_letter_send(weir_node *node, weir_message *message, const char *reason)
+size_t weir_dead_letter_mark(const weir_node *node, weir_batch **batch, const char *reason)
 {
     weir_arena arena = weir_arena_on(node->pool);
     weir_batch *marked;
     /* If the reason cannot be added, the data is still worth more than it. */
-    if (add_reason(message->batch, reason, &arena, &marked, NULL) == WEIR_OK) {
-        weir_batch_unref(message->batch);
-        message->batch = marked;
+    if (add_reason(*batch, reason, &arena, &marked, NULL) == WEIR_OK) {
+        weir_batch_unref(*batch);
+        *batch = marked;
     }
     weir_arena_release(&arena);
-    weir_node_send(node, weir_dead_letter_port(node->component), message);
+    return weir_dead_letter_port(node->component);
 }

@@ -14,6 +14,6 @@ static inline size_t weir_dead_letter_port(const weir_component *component)
 /* For `check`: fails unless live data has a connected port other than this one. */
 WEIR_NODISCARD weir_status weir_dead_letter_check(const weir_component *component, weir_error *err);
 
-/* Sends a message that the node holds to that port, with `reason` in the resource attribute
- * `weir.dead_letter.reason`. */
-void weir_dead_letter_send(weir_node *node, weir_message *message, const char *reason);
+/* Replaces `*batch` by one with `reason` in the resource attribute `weir.dead_letter.reason`, and
+ * returns the port to send it to. */
+size_t weir_dead_letter_mark(const weir_node *node, weir_batch **batch, const char *reason);

@@ -109,7 +109,8 @@ static void conclude(delivery *d, weir_message *message, const weir_outcome *out
     }
     hold_again(node, message->batch);
     weir_counter_add(weir_node_metric(node, METRIC_DEAD_LETTERS), 1);
-    weir_dead_letter_send(node, message, outcome->reason);
+    size_t port = weir_dead_letter_mark(node, &message->batch, outcome->reason);
+    weir_node_send(node, port, message);
 }
 
 static void settled(void *context, weir_message returned, const weir_outcome *outcome)

@@ -1,0 +1,26 @@
+/* How the disk buffer stores one batch in a journal record. docs/storage.md gives the format. */
+#pragma once
+
+#include "base/writer.h"
+#include "engine/ledger.h"
+
+enum { WEIR_BUFFER_FORMAT = 1 };
+
+/* A stored batch. It points into the record. */
+typedef struct weir_buffer_entry {
+    uint64_t format; /* If it is not WEIR_BUFFER_FORMAT, the rest means nothing. */
+    weir_signal signal;
+    uint64_t records;
+    weir_str request;
+} weir_buffer_entry;
+
+/* Writes all of a record that precedes the bytes of its OTLP request. */
+void weir_buffer_entry_write_head(weir_writer *head, const weir_batch *batch,
+                                  const weir_captured *headers, size_t request_bytes);
+
+WEIR_NODISCARD weir_status weir_buffer_entry_read(weir_str record, weir_buffer_entry *out,
+                                                  weir_error *err);
+/* The captured headers of a record that has been read. The caller owns `*out`, which may be NULL.
+ */
+WEIR_NODISCARD weir_status weir_buffer_entry_headers(weir_str record, weir_pool *pool,
+                                                     weir_captured **out, weir_error *err);
