@@ -382,7 +382,9 @@ static bool check_set(const opl_context *context, opl_action *action, opl_expr *
 
     bool typed = root->field != NULL && root->field->types != OPL_STORED;
     if (typed && !check_fit(context->compiler, root->field, value)) return false;
-    if (!typed && (value->types & (OPL_TIMESTAMP | OPL_DURATION)) == 0) return true;
+    /* Later stages read `value` back as it was set, so there a missing one must become empty. */
+    opl_types unfit = OPL_TIMESTAMP | OPL_DURATION | (root->kind == OPL_VALUE ? OPL_NULL : 0);
+    if (!typed && (value->types & unfit) == 0) return true;
     action->value =
         weir_opl_unary(context->compiler, &weir_opl_operators[OPL_FIT], value->offset, value);
     if (action->value == NULL) return false;
