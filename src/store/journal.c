@@ -299,18 +299,25 @@ weir_status weir_journal_commit(weir_journal *journal, const weir_journal_entry 
 static bool is_readable(weir_segment *segment)
 {
     segment->read_offset = weir_ranges_skip(&segment->consumed, segment->read_offset);
-    return segment->read_offset < segment->bytes && !segment->postponed;
+    return segment->read_offset < segment->bytes;
 }
 
-/* The index of the segment to read from, or `count`. */
+/* The index of the segment to read from, or `count`. Those that have failed come last, in turn. */
 static size_t next_to_read(weir_journal *journal)
 {
     size_t index = weir_journal_search(journal, journal->reader.sequence);
-    if (journal->reader.file != WEIR_NO_HANDLE && is_readable(&journal->segments[index]))
+    if (journal->reader.file != WEIR_NO_HANDLE && is_readable(&journal->segments[index]) &&
+        !journal->segments[index].postponed)
         return index;
-    for (index = 0; index < journal->count && !is_readable(&journal->segments[index]);)
-        index++;
-    return index;
+    for (int pass = 0; pass < 2; pass++) {
+        for (index = 0; index < journal->count; index++) {
+            weir_segment *segment = &journal->segments[index];
+            if (is_readable(segment) && !segment->postponed) return index;
+        }
+        for (index = 0; index < journal->count; index++)
+            journal->segments[index].postponed = false;
+    }
+    return journal->count;
 }
 
 /* Reads one stretch of the segment that the reader is on. */
@@ -359,8 +366,6 @@ weir_status weir_journal_read(weir_journal *journal, weir_journal_record *record
         }
         if (*found) return WEIR_OK;
     }
-    for (size_t i = 0; i < journal->count; i++)
-        journal->segments[i].postponed = false;
     return WEIR_OK;
 }
 

@@ -73,7 +73,7 @@ WEIR_NODISCARD weir_status weir_journal_commit(weir_journal *journal,
 
 /* Reads the next committed record that is not consumed, skipping damage, or sets `*found` to false.
  * Its bytes last until the next read. Memory is bounded by the largest record. After a failure,
- * reading goes on with the other segments, and returns to that one once it has found no more. */
+ * reading goes on with the other segments, and returns to that one before it reports the end. */
 WEIR_NODISCARD weir_status weir_journal_read(weir_journal *journal, weir_journal_record *record,
                                              bool *found, weir_error *err);
 

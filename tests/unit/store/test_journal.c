@@ -250,8 +250,8 @@ TEST(a_segment_that_cannot_be_read_lets_the_others_pass_and_is_tried_again)
     assert_int_equal(weir_journal_read(journal, &(weir_journal_record){0}, &found, &err),
                      WEIR_UNAVAILABLE);
     assert_string_equal(err.message, FIRST ": cannot read in d: Input/output error");
-    assert_string_equal(read_all(), "b");
-    assert_string_equal(read_all(), "a");
+    assert_string_equal(read_all(), "b a");
+    assert_string_equal(read_all(), "");
 }
 
 TEST(a_full_disk_refuses_a_group_and_takes_one_once_records_are_consumed)
