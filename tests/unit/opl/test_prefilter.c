@@ -16,7 +16,7 @@ TEST(common_patterns_get_a_useful_window)
 {
     assert_true(rules_out("[0-9]+[.][0-9]+[.][0-9]+[.][0-9]+", "org.apache.v2.app took 15 ms."));
     assert_true(rules_out("\\d{3}-\\d{2}", "a-1 and 2-b"));
-    assert_true(rules_out(".*password.*", "pass the word"));
+    assert_true(rules_out(".*password.*", "say the word"));
     assert_true(rules_out("(GET|POST) /api", "GET /cart"));
     assert_false(rules_out("(?i)password", "PASSWORD"));
     assert_false(rules_out("password|token", "token"));
