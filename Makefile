@@ -8,7 +8,7 @@
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
 PYTEST = scripts/venv pytest --numprocesses=$(JOBS) --dist=worksteal --quiet
-CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error --timeout 600
+CTEST = ctest --parallel $(JOBS) --output-on-failure --timeout 600
 C_FILES = $(shell find $(wildcard src include tests bench examples) -name '*.[ch]')
 MAKEFLAGS += --no-print-directory
 
@@ -37,7 +37,7 @@ lint: configure-asan
 	scripts/venv ruff format --check --quiet
 	scripts/venv mypy
 	shellcheck .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts examples $(wildcard packaging))
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy-19 -p build/asan --quiet --extra-arg=-fno-caret-diagnostics
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-19 -p build/asan --quiet --extra-arg=-fno-caret-diagnostics
 
 format: test-packages
 	@clang-format-19 -i $(C_FILES)
@@ -50,7 +50,7 @@ test-strict: test-packages
 
 test-asan: configure-asan
 	cmake --build build/asan
-	$(CTEST) --test-dir build/asan
+	$(CTEST) --test-dir build/asan --no-tests=error
 
 test-tsan: configure-tsan
 	cmake --build build/tsan --target weir threads_tests

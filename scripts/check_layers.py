@@ -37,8 +37,8 @@ def fault(source: PurePosixPath, included: PurePosixPath) -> str | None:
         return "write the path from src/"
     if other in LEVELS and other != own and LEVELS[other] >= LEVELS[own]:
         return f"{other}/ is not below {own}/"
-    is_registry = own == "nodes" and len(source.parts) == 2
-    if node_of(included) not in (None, node_of(source)) and not is_registry:
+    may_know_nodes = own == "cli" or source.parent == PurePosixPath("nodes")  # The latter holds the registry.
+    if node_of(included) not in (None, node_of(source)) and not may_know_nodes:
         return "that is private to a node; share it through nodes/common/"
     return None
 

@@ -21,7 +21,7 @@ groups:
                 logs | if (severity_text == "ERROR") { route_to "errors" }
           retry:
             type: processor:retry
-            config: {initial_interval: 100ms, max_interval: 500ms, max_elapsed_time: 3s}
+            config: {initial_interval: 100ms, max_interval: 500ms, max_elapsed_time: 5s}
           errors:
             type: exporter:otap
             config:

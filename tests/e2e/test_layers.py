@@ -14,6 +14,7 @@ from scripts.check_layers import faults
         ("nodes/exporters/file.c", "nodes/common/tls.h", True),
         ("nodes/exporters/file.c", "nodes/exporters/file.h", True),
         ("nodes/exporters/otap/stream.c", "nodes/exporters/otap/exporter.h", True),
+        ("cli/buffer.c", "nodes/exporters/file.h", True),
         ("nodes/registry.c", "nodes/exporters/file.h", True),
         ("nodes/exporters/file.c", "nodes/exporters/console.h", False),
         ("nodes/exporters/otap/stream.c", "nodes/receivers/otap/receiver.h", False),
