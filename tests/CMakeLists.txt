@@ -57,3 +57,5 @@ foreach(layer IN LISTS WEIR_LAYERS)
     endif()
   endforeach()
 endforeach()
+
+target_link_libraries(test_sketch_parity PRIVATE PkgConfig::openssl) # Long frames are given as digests.
