@@ -12,6 +12,7 @@
 enum {
     MAX_SCHEMA_ID_BYTES = 4096,
     BYTES_PER_ROW = 16, /* What a row costs here even if it has no columns. */
+    BYTES_PER_ROOT_ROW = 64,
     AS_ID = WEIR_OTAP_MAX_COLUMNS,
     AS_PARENT_ID,
 };
@@ -271,13 +272,14 @@ static weir_status read_table(reception *r, weir_otap_table_id id, weir_otap_tab
     weir_ipc_body *body = &r->bodies[id];
     if (body->rows == 0) return WEIR_OK;
     if (!stream->is_bound) WEIR_TRY(bind(r->decoder, id, r->err));
-    WEIR_TRY(weir_ipc_spend(&r->context, (uint64_t)body->rows * BYTES_PER_ROW, r->err));
+    bool is_root = weir_otap_schemas[id].kind == WEIR_OTAP_KIND_ROOT;
+    uint64_t row_bytes = is_root ? BYTES_PER_ROOT_ROW : BYTES_PER_ROW;
+    WEIR_TRY(weir_ipc_spend(&r->context, body->rows * row_bytes, r->err));
     weir_array *arrays[WEIR_IPC_MAX_FIELDS];
     WEIR_TRY(weir_ipc_read_rows(&stream->reader, &r->context, body, arrays, r->err));
 
     tables[id].rows = body->rows;
-    if (weir_otap_schemas[id].kind == WEIR_OTAP_KIND_ROOT)
-        tables[WEIR_OTAP_RESOURCES].rows = tables[WEIR_OTAP_SCOPES].rows = body->rows;
+    if (is_root) tables[WEIR_OTAP_RESOURCES].rows = tables[WEIR_OTAP_SCOPES].rows = body->rows;
     for (size_t i = 0; i < stream->reader.field_count; i++) {
         if (arrays[i] == NULL) continue;
         binding bound = stream->bindings[i];

@@ -1,6 +1,7 @@
 #include "pdata/otap/layout.h"
 
 #include "arrow/select.h"
+#include "pdata/otap/cells.h"
 
 typedef struct listing {
     weir_pool *pool;
@@ -51,6 +52,19 @@ static weir_status add_ids(const listing *l, const weir_otap_table_schema *schem
     return WEIR_OK;
 }
 
+/* Text is given a dictionary first, so that only its keys are repeated. */
+static weir_status repeat_column(const listing *l, weir_array *column, const uint32_t *of_row,
+                                 uint32_t rows, weir_array **out)
+{
+    weir_status status = WEIR_OK;
+    if (weir_array_ref(column) == NULL) return WEIR_OK;
+    if (column->dictionary == NULL && weir_arrow_has_bytes(column->type))
+        status = weir_otap_intern_column(l->pool, &column, l->err);
+    if (status == WEIR_OK) status = weir_array_take(l->pool, column, of_row, rows, out, l->err);
+    weir_array_unref(column);
+    return status;
+}
+
 /* Repeats a group's id and columns on each root row. `of_row` gives each row's group. */
 static weir_status add_group(const listing *l, const weir_otap_table *tables, weir_otap_table_id id,
                              const uint32_t *of_row, uint32_t rows)
@@ -68,8 +82,7 @@ static weir_status add_group(const listing *l, const weir_otap_table *tables, we
 
     for (size_t i = 0; i < schema->column_count; i++) {
         slot = add_column(l, &schema->columns[i]);
-        WEIR_TRY(
-            weir_array_take(l->pool, tables[id].columns[i], of_row, rows, &slot->array, l->err));
+        WEIR_TRY(repeat_column(l, tables[id].columns[i], of_row, rows, &slot->array));
     }
     return WEIR_OK;
 }
