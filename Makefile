@@ -3,10 +3,12 @@
 #   make demo    route logs to two destinations, break one, and watch the acks
 #   make test    everything that CI runs; its stages are lint, test-strict, test-asan, test-tsan and test-e2e
 #   make fuzz    each fuzzer for FUZZ_SECONDS; FUZZERS names some
+#   make soak    the simulation of faults, over SOAK_SEEDS seeds
 #   make bench   weir beside its peers; ARGS="--help" lists the options
 
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
+SOAK_SEEDS ?= 100000
 PYTEST = scripts/venv pytest --numprocesses=$(JOBS) --dist=worksteal --quiet
 CTEST = ctest --parallel $(JOBS) --output-on-failure --timeout 600
 C_FILES = $(shell find $(wildcard src include tests bench examples) -name '*.[ch]')
@@ -16,7 +18,7 @@ ifneq ($(shell command -v ccache),)
 export CMAKE_C_COMPILER_LAUNCHER ?= ccache
 endif
 
-.PHONY: all demo test lint format test-strict test-asan test-tsan test-e2e fuzz bench clean peers packages test-packages
+.PHONY: all demo test lint format test-strict test-asan test-tsan test-e2e fuzz soak bench clean peers packages test-packages
 
 all: packages
 	@test -e build/build.ninja || cmake --preset release
@@ -56,7 +58,7 @@ test-tsan: configure-tsan
 	cmake --build build/tsan --target weir threads_tests
 	$(CTEST) --test-dir build/tsan --tests-regex threads
 
-test-e2e: configure-asan configure-tsan
+test-e2e: configure-asan configure-tsan test-strict
 	cmake --build build/asan --target weir
 	WEIR=build/asan/weir $(PYTEST) --durations=10 $(ARGS)
 	cmake --build build/tsan --target weir
@@ -64,6 +66,11 @@ test-e2e: configure-asan configure-tsan
 
 fuzz: configure-fuzz
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+soak: test-packages
+	cmake --preset release -B build/soak -DWEIR_TESTS=ON
+	cmake --build build/soak --target test_nodes_simulation
+	build/soak/tests/test_nodes_simulation $(SOAK_SEEDS)
 
 bench: all test-packages
 	cmake --build build --target relay

@@ -44,6 +44,14 @@ def weir() -> Path:
 
 
 @functools.cache
+def optimised_weir() -> Path:
+    """A build without sanitizers, for tests of memory use."""
+    built = [path for path in (ROOT / "build/strict/weir", ROOT / "build/weir") if path.exists()]
+    if not built:
+        raise MissingToolError("there is no optimised weir; run make")
+    return max(built, key=lambda path: path.stat().st_mtime)
+
+
 def go_peer(name: str) -> Path:
     """A program of tests/peers, built on first use."""
     require("go")
