@@ -123,6 +123,11 @@ def test_pyarrow_reads_the_same_values_as_dictionaries_grow_and_overflow(lab):
         columns = [arrival.tables[Table.LOGS]["body"].field("str") for arrival in destination.arrivals[before:]]
         assert sorted(body for column in columns for body in column.to_pylist()) == sorted(bodies)
 
+    decoder = otap.Decoder()
+    for arrival in destination.arrivals:
+        decoder.decode(otap.Batch.parse(arrival.body))
+    assert decoder.dictionary_deltas() > 0
+
 
 def test_the_exporter_matches_statuses_to_batches_in_every_order(lab):
     destination = lab.destination("otap")

@@ -157,6 +157,9 @@ class Decoder:
                 raise AssertionError(f"{payload.table.name} has bytes after its record batch")
         return tables
 
+    def dictionary_deltas(self) -> int:
+        return sum(reader.stats.num_dictionary_deltas for _, reader in self._streams.values())
+
 
 class Encoder:
     """Writes the batches of one stream with pyarrow. `options` are those of IpcWriteOptions."""
