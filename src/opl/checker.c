@@ -41,11 +41,11 @@ static const char *type_phrase(opl_types types)
     return "a value";
 }
 
-static const char *rows_phrase(opl_rows rows)
+static const char *level_phrase(weir_level level)
 {
     static const char *const phrases[WEIR_LEVEL_COUNT] = {"a resource",   "a scope",  "a record",
                                                           "a data point", "an event", "a link"};
-    return phrases[rows.level];
+    return phrases[level];
 }
 
 static bool is_null(const opl_expr *expr)
@@ -67,7 +67,7 @@ static bool need_visible(const opl_context *context, weir_level level, uint32_t 
     if (level == own || (level < own && level <= WEIR_LEVEL_RECORD)) return true;
     return weir_opl_refuse(context->compiler, offset,
                            "this belongs to %s, so it has no single value for %s",
-                           rows_phrase((opl_rows){level}), rows_phrase(context->rows));
+                           level_phrase(level), level_phrase(own));
 }
 
 static bool become_read(const opl_context *context, opl_expr *expr, weir_path path, opl_types types)

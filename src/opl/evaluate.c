@@ -370,20 +370,38 @@ static weir_status test_call(opl_frame *frame, const opl_expr *expr, const uint8
     return truth_of(frame, &result, active, out);
 }
 
-/* `or` asks each argument about the rows that are still undecided, and `not` is its complement. */
-static weir_status test_alternatives(opl_frame *frame, const opl_expr *expr, const uint8_t *active,
-                                     uint8_t **out)
+/* Keeps in `undecided` only the rows for which `operand` has the value `truth`. It works in an
+ * arena of its own, so that a chain of a thousand operands takes no more memory than one. */
+static weir_status narrow(opl_frame *frame, const opl_expr *operand, bool truth, uint8_t *undecided)
 {
-    uint8_t *undecided, *passed;
-    WEIR_TRY(new_mask(frame, frame->count, 0, &undecided));
-    memcpy(undecided, active, frame->count);
-    for (uint32_t i = 0; i < expr->count; i++) {
-        WEIR_TRY(weir_opl_test(frame, expr->args[i], undecided, &passed));
-        weir_kernels->mask_and_not(undecided, undecided, passed, frame->count);
+    weir_arena arena = weir_arena_on(frame->arena->pool);
+    opl_frame inner = *frame;
+    inner.arena = &arena;
+    inner.faulted = NULL;
+
+    uint8_t *passed;
+    weir_status status = weir_opl_test(&inner, operand, undecided, &passed);
+    if (status == WEIR_OK && inner.faulted != NULL && frame->faulted == NULL)
+        status = new_mask(frame, frame->count, 0, &frame->faulted);
+    if (status == WEIR_OK) {
+        (truth ? weir_kernels->mask_and : weir_kernels->mask_and_not)(undecided, undecided, passed,
+                                                                      frame->count);
+        if (inner.faulted != NULL)
+            weir_kernels->mask_or(frame->faulted, frame->faulted, inner.faulted, frame->count);
     }
-    if (expr->kind == OPL_OR)
-        weir_kernels->mask_and_not(undecided, active, undecided, frame->count);
-    *out = undecided;
+    weir_arena_release(&arena);
+    return status;
+}
+
+/* `and` goes on with the rows that pass each operand; `or` and `not` with those that fail it. */
+static weir_status test_logic(opl_frame *frame, const opl_expr *expr, const uint8_t *active,
+                              uint8_t **out)
+{
+    WEIR_TRY(new_mask(frame, frame->count, 0, out));
+    memcpy(*out, active, frame->count);
+    for (uint32_t i = 0; i < expr->count; i++)
+        WEIR_TRY(narrow(frame, expr->args[i], expr->kind == OPL_AND, *out));
+    if (expr->kind == OPL_OR) weir_kernels->mask_and_not(*out, active, *out, frame->count);
     return WEIR_OK;
 }
 
@@ -396,13 +414,8 @@ weir_status weir_opl_test(opl_frame *frame, const opl_expr *expr, const uint8_t 
     weir_vector value;
     switch (expr->kind) {
     case OPL_AND:
-        for (uint32_t i = 0; i < expr->count; i++) {
-            WEIR_TRY(weir_opl_test(frame, expr->args[i], active, out));
-            active = *out;
-        }
-        return WEIR_OK;
     case OPL_OR:
-    case OPL_NOT: return test_alternatives(frame, expr, active, out);
+    case OPL_NOT: return test_logic(frame, expr, active, out);
     case OPL_ANY: return test_any(frame, expr, active, out);
     case OPL_CALL: return test_call(frame, expr, active, out);
     default:

@@ -1,5 +1,6 @@
 /* Functions of strings. Those that count or change characters let bytes that are not UTF-8 through
  * as they are, one character each. A result is a part of its argument wherever it can be. */
+#include "base/bytes.h"
 #include "base/encoding.h"
 #include "base/kernels.h"
 #include "base/utf8.h"
@@ -40,6 +41,16 @@ static int32_t change_case(int32_t character, unsigned to)
     return character >= first && character < first + 26 ? character ^ 0x20 : character;
 }
 
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+/* For ASCII. Each sum sets a byte's top bit if the byte has reached one end of the alphabet. */
+static uint64_t change_case_of_eight(uint64_t bytes, unsigned to)
+{
+    unsigned first = to == UPPER ? 'a' : 'A';
+    uint64_t letters = (bytes + EACH_BYTE(0x80 - first)) ^ (bytes + EACH_BYTE(0x80 - first - 26));
+    return bytes ^ (letters & EACH_BYTE(0x80)) >> 2;
+}
+
 bool weir_opl_equal_no_case(weir_str a, weir_str b)
 {
     while (a.len > 0 && b.len > 0) {
@@ -60,6 +71,12 @@ static weir_value with_case(opl_call *call, const weir_value *args)
     if (start == NULL) return weir_opl_finish_writing(call, WEIR_TYPE_STRING);
 
     while (rest.len > 0) {
+        if (rest.len >= sizeof(uint64_t) && (weir_load_u64(rest.ptr) & EACH_BYTE(0x80)) == 0) {
+            weir_store_u64(at, change_case_of_eight(weir_load_u64(rest.ptr), to));
+            at += sizeof(uint64_t);
+            rest = weir_str_skip(rest, sizeof(uint64_t));
+            continue;
+        }
         int32_t character = take_character(&rest);
         if (character < 0x80) {
             *at++ = (char)(character < 0 ? -character : change_case(character, to));
@@ -178,7 +195,10 @@ static weir_value encode(opl_call *call, const weir_value *args)
     weir_value result;
     char *room = weir_opl_make(call, WEIR_TYPE_STRING,
                                hex ? 2 * bytes.len : weir_base64_size(bytes.len), &result);
-    if (room != NULL) (hex ? weir_hex_encode : weir_base64_encode)(bytes, room);
+    if (room == NULL) return result;
+    (hex ? weir_hex_encode : weir_base64_encode)(bytes, room);
+    while (result.length > 0 && room[result.length - 1] == '=') /* As in df_engine. */
+        result.length--;
     return result;
 }
 

@@ -149,6 +149,8 @@ TEST(casts_convert_or_fault)
 TEST(text_functions_count_characters)
 {
     CHECK({"upper_case(body)", "'HELLO, WÖRLD'"}, {"substring(body, 8)", "'örld'"},
+          {"lower_case('?AZ[`az{ÀAZ[`az{AZ')", "'?az[`az{àaz[`az{az'"},
+          {"upper_case('AZ[`az{0az')", "'AZ[`AZ{0AZ'"},
           {"substring(body, 8, 1)", "'ö'"}, {"substring(body, 99, 1)", "''"},
           {"substring(body, -1)", "!"}, {"replace('aaa', 'aa', 'b')", "'ba'"},
           {"replace('a', '', 'b')", "'a'"}, {"ltrim('ööaö', 'ö')", "'aö'"},

@@ -251,6 +251,27 @@ TEST(a_stage_projects_once_and_independent_edits_go_together)
     weir_pool_finish(&pool);
 }
 
+TEST(a_long_list_of_alternatives_takes_little_memory)
+{
+    weir_random random = {1};
+    weir_batch *batch = sample_batch(&pool, &random, WEIR_LOGS, 1000, 0);
+    weir_writer query = weir_writer_on(&pool);
+    weir_write_text(&query, "logs | where false");
+    for (int i = 0; i < 1000; i++)
+        weir_write_format(&query, " or event_name == 'name %d'", i);
+    weir_write_byte(&query, 0);
+
+    harness h;
+    harness_start(&h, &pool, weir_writer_str(&query).ptr, (weir_opl_options){0});
+    size_t before = pool.peak_bytes = pool.used_bytes;
+    harness_run(&h, batch);
+    assert_in_range(pool.peak_bytes - before, 1, WEIR_MIB);
+    harness_finish(&h);
+    weir_writer_release(&query);
+    weir_batch_unref(batch);
+    weir_pool_finish(&pool);
+}
+
 TEST(amplification_is_bounded_for_a_value_and_for_a_run)
 {
 #define TIMES_16 "| set body = replace(body, 'a', 'aaaaaaaaaaaaaaaa')"
@@ -349,5 +370,6 @@ TEST_MAIN(cmocka_unit_test(a_field_takes_only_what_fits_and_is_otherwise_cleared
           cmocka_unit_test(a_sequence_counts_only_the_rows_that_ask_and_spans_batches),
           cmocka_unit_test(splitting_a_resource_many_times_keeps_every_record_right),
           cmocka_unit_test(a_stage_projects_once_and_independent_edits_go_together),
+          cmocka_unit_test(a_long_list_of_alternatives_takes_little_memory),
           cmocka_unit_test(amplification_is_bounded_for_a_value_and_for_a_run),
           cmocka_unit_test(a_failed_allocation_sends_nothing_and_leaves_no_trace))

@@ -1,0 +1,125 @@
+"""Queries from outside: `weir query`, what a redaction leaves on the wire, and agreement with df_engine."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import config, generate
+from harness.compare import assert_same
+
+SAMPLE = Path(__file__).parents[2] / "docs" / "opl-sample.jsonl"
+ROUTE = 'logs | if (severity_text == "ERROR") { route_to "errors" } | where contains(body, "x")'
+
+
+def test_query_shows_each_port_and_then_the_counts(lab):
+    result = lab.run("query", ROUTE, SAMPLE)
+    assert result.returncode == 0
+    errors, default = result.stdout.split("--- default\n")
+    assert errors.startswith("--- errors\n") and "card declined" in errors
+    assert 'name="pay"' in default and "log " not in default
+    assert result.stderr.split() == "6 records in 4 to default 1 to errors 1 dropped".split()
+
+
+def test_query_explains_each_stage(lab):
+    result = lab.run("query", "--explain", "logs\n| where severity_number > 9\n| set body =\n  body + 1", SAMPLE)
+    assert [line.split() for line in result.stdout.splitlines()[1:3]] == [
+        "2 1 0 2 where severity_number > 9".split(),
+        "1 1 1 3 set body = body + 1".split(),
+    ]
+
+
+def test_query_writes_one_port_as_a_file(lab):
+    result = lab.run("query", "--port", "errors", "--format", "otlp_json", ROUTE, SAMPLE)
+    (record,) = json.loads(result.stdout)["resourceLogs"][0]["scopeLogs"][0]["logRecords"]
+    assert record["body"] == {"stringValue": "card declined"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["logs | wher true", SAMPLE], 'did you mean "where"?\n  logs | wher true\n         ^'),
+        (["logs | drop", "absent.jsonl"], "absent.jsonl"),
+        (["--port", "other", ROUTE, SAMPLE], '"other"'),
+    ],
+)
+def test_query_explains_a_mistake(lab, arguments, advice):
+    result = lab.run("query", *arguments)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert advice in result.stderr
+
+
+def wire_bytes(arrival):
+    """Everything in an arrival, decompressed, unused dictionary entries included."""
+
+    def buffers(array):
+        yield from filter(None, array.buffers())
+        if hasattr(array, "dictionary"):
+            yield from buffers(array.dictionary)
+        elif hasattr(array, "field"):
+            for index in range(array.type.num_fields):
+                yield from buffers(array.field(index))
+
+    columns = [column for table in (arrival.tables or {}).values() for column in table.columns]
+    return arrival.body + b"".join(part.to_pybytes() for column in columns for part in buffers(column))
+
+
+@pytest.mark.parametrize("target", ["grpc", "otap"])
+@pytest.mark.parametrize("source", ["grpc", "otap"])
+def test_a_redacted_value_is_never_sent(lab, source, target):
+    query = """logs | where severity_text != "dropped" | remove attributes["gone"], body.pin
+        | set attributes["hashed"] = md5(attributes["hashed"]), attributes["faulty"] = attributes["faulty"] + 1
+        | apply resource.attributes { where key != "token" }"""
+    destination, port = lab.destination(target), lab.port()
+    lab.weir(
+        config.chain(config.receiver(source, port), config.transform(query), config.exporter(target, destination.port))
+    )
+    sender = lab.collector_sender(source, port)
+
+    def record(severity, **pairs):
+        body = generate.any_value({"pin": "SECRET-0", "note": "public"})
+        return {"severity_text": severity, "body": body, "attributes": generate.key_values(pairs)}
+
+    first = [record("kept", gone="SECRET-1", hashed="SECRET-2", faulty="SECRET-3"), record("dropped", x="SECRET-4")]
+    assert sender.send(generate.request("logs", first, {"token": "SECRET-5"})).ok
+    assert sender.send(generate.request("logs", [record("kept", x="later")])).ok
+    assert destination.count() == 2
+    for arrival in destination.arrivals:
+        assert b"public" in wire_bytes(arrival)
+        assert b"SECRET" not in wire_bytes(arrival)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        'concat_ws("|", upper_case(body), lower_case(body), substring(body, 1, 4), replace(body, "a", "_"))',
+        'concat(ltrim(body, "St"), rtrim(body, "7 "), regexp_capture(body, r"(\\\\d)", 1))',
+        'concat(encode(sha256(body), "hex"), md5(body), encode(xxh128(body), "hex"))',
+        'encode(sha512(body), "base64")',
+        "fnv(body)",
+        "xxh3(body)",
+        "murmur3(body)",
+        'format_datetime(time_unix_nano, "%a %Y-%m-%d %H:%M:%S%.3f")',
+        'attributes["n"] * 3 / 2 % 7 - 9',
+        'attributes["d"] as String',
+        "time_unix_nano as String",
+    ],
+)
+def test_functions_give_what_df_engine_gives(lab, value):
+    records = [
+        {
+            "time_unix_nano": 1780315200123456789 + number * 10**14,
+            "body": generate.any_value(f"Straße naïve {number}7 "),
+            "attributes": generate.key_values({"n": number - 2, "d": number / 2}),
+        }
+        for number in range(1, 6)
+    ]
+    results = []
+    for start in (lambda pipeline, _: lab.weir(pipeline), lab.df_engine):
+        destination, port = lab.destination(), lab.port()
+        transform = config.transform(f'logs | set attributes["result"] = {value}')
+        start(config.chain(config.receiver("grpc", port), transform, config.exporter("grpc", destination.port)), port)
+        assert lab.sender(port).send(generate.request("logs", records)).ok
+        results.append(destination.items())
+    assert len(results[0]) == len(records)
+    assert_same(*results)
