@@ -5,6 +5,7 @@ import math
 import os
 import statistics
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from harness.process import Process
 
 REQUESTS_CHECKED = 20
 MAX_PASSES = 30
+IDLE_INTERVAL_S = 0.5
 
 
 class Figures(NamedTuple):
@@ -83,7 +85,16 @@ class Rig:
         sender = self._load("send", self._wiring.port, *self._workload.source.send_flags, f"-passes={passes}", file)
         if sender.wait(timeout_s=None) != 0:
             raise AssertionError(f"not acknowledged: {sender.log}")
+        if self._workload.job.answers_early:
+            self._wait_until_idle()
         return self.pipeline.cpu_seconds() - before
+
+    def _wait_until_idle(self) -> None:
+        busy_s = math.inf
+        while busy_s > IDLE_INTERVAL_S / 100:
+            before = self.pipeline.cpu_seconds()
+            time.sleep(IDLE_INTERVAL_S)
+            busy_s = self.pipeline.cpu_seconds() - before
 
     def finish(self) -> int:
         """Returns the bytes that reached the destinations."""

@@ -59,6 +59,7 @@ class Job:
     collector_routes: Mapping[str, str] = field(default_factory=dict)  # An OTTL condition for each port.
     collector_extensions: Json = field(default_factory=dict)
     extensions: Json = field(default_factory=dict)
+    answers_early: bool = False  # It goes on working after the last ack.
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,15 @@ REDACT = Job(
     _ottl(f"set(log.{SECRET}, SHA256(log.{SECRET}))"),
 )
 
+BUFFER = Job(
+    FORWARD.check,
+    config.node("processor:durable_buffer", path="${env:BENCH_FOLDER}"),
+    collector_extensions={"file_storage": {"directory": "${env:BENCH_FOLDER}", "fsync": True}},
+    answers_early=True,
+)
+FILE_QUEUE = {"enabled": True, "storage": "file_storage", "queue_size": 100_000}
+QUEUED_OTLP = Output(OTLP.exporter, partial(OTLP.collector_exporter, sending_queue=FILE_QUEUE))
+
 WITH_FLOOR = ("collector", "df_engine", "relay")
 WORKLOADS = {
     "main": Workload(ROUTE, FROM_OTLP, {"default": OTLP, "errors": OTAP}),
@@ -168,5 +178,6 @@ WORKLOADS = {
     "spans-to-otap": Workload(FORWARD, FROM_OTLP, {"default": OTAP}, "traces"),
     "metrics-to-otap": Workload(FORWARD, FROM_OTLP, {"default": OTAP}, "metrics"),
     "hec-to-otlp": Workload(Job(hec_events.check), FROM_HEC, {"default": OTLP}, peers=("collector",)),
+    "disk-buffer": Workload(BUFFER, FROM_OTLP, {"default": QUEUED_OTLP}, peers=("collector",)),
     "gzip-https": Workload(FORWARD, FROM_GZIP, {"default": HTTPS}),
 }

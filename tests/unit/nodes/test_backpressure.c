@@ -1,0 +1,58 @@
+#include "unit/nodes/sim.h"
+#include "unit/test.h"
+
+static const char router[] = "policies: {channel_capacity: {pdata: 2}}\n"
+                             "nodes: {in: {type: receiver:sim}, rest: {type: exporter:sim}, "
+                             "errors: {type: exporter:sim, config: {capacity: 1}},\n"
+                             "  opl: {type: processor:transform, config: {opl_query: 'logs | if "
+                             "(severity_text == \"ERROR\") { route_to \"errors\" }'}}}\n"
+                             "connections: [{from: in, to: opl}, {from: opl, to: rest}, {from: "
+                             "'opl[\"errors\"]', to: errors}]";
+
+/* The exporter holds one, its inbox two, and the router's inbox two. */
+enum { ADMITTED = 5 };
+
+TEST(a_full_port_makes_a_router_wait_and_then_the_receiver_refuse)
+{
+    sim *s = sim_start(router);
+    sim_request *requests[ADMITTED + 1];
+    for (int i = 0; i <= ADMITTED; i++)
+        requests[i] = sim_send_logs(s, 0, 1, (sim_sending){0});
+    assert_verdict(requests[ADMITTED], WEIR_RETRYABLE);
+    for (int i = 0; i < ADMITTED; i++) {
+        assert_false(requests[i]->answered);
+        sim_answer(s, "errors", 0, WEIR_ACK);
+        assert_verdict(requests[i], WEIR_ACK);
+    }
+    sim_finish(s);
+}
+
+TEST(a_hung_destination_blocks_the_others_only_until_its_senders_give_up)
+{
+    sim *s = sim_start(router);
+    for (int i = 0; i < ADMITTED; i++)
+        sim_send_logs(s, 0, 1, (sim_sending){.timeout_ns = SECONDS(1)});
+    sim_advance(s, MS(1100));
+    sim_request *request = sim_send_logs(s, 1, 1, (sim_sending){0});
+    sim_answer(s, "rest", 0, WEIR_ACK);
+    assert_verdict(request, WEIR_ACK);
+    assert_int_equal(sim_tally(s, "errors", WEIR_REFUSED) + sim_tally(s, "opl", WEIR_REFUSED),
+                     ADMITTED - 1);
+    sim_finish(s);
+}
+
+TEST(the_targets_of_one_port_share_its_batches)
+{
+    sim *s = sim_start(
+        "nodes: {in: {type: receiver:sim}, a: {type: exporter:sim}, b: {type: exporter:sim}}\n"
+        "connections: [{from: in, to: [a, b]}]");
+    for (int i = 0; i < 6; i++)
+        sim_send_logs(s, i, 1, (sim_sending){0});
+    assert_int_equal(sim_held(s, "a"), 3);
+    assert_int_equal(sim_held(s, "b"), 3);
+    sim_finish(s);
+}
+
+TEST_MAIN(cmocka_unit_test(a_full_port_makes_a_router_wait_and_then_the_receiver_refuse),
+          cmocka_unit_test(a_hung_destination_blocks_the_others_only_until_its_senders_give_up),
+          cmocka_unit_test(the_targets_of_one_port_share_its_batches))
