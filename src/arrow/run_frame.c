@@ -106,7 +106,7 @@ static void build_coder(const int8_t *shares, uint64_t used, unsigned log, coder
 
     for (; used != 0; used &= used - 1) {
         unsigned code = __builtin_ctzll(used), share = (unsigned)WEIR_MAX(shares[code], 1);
-        for (int i = shares[code]; i > 0; i--) {
+        for (unsigned i = 0; shares[code] > 0 && i < share; i++) {
             spread[at] = (uint8_t)code;
             do
                 at = (at + step) & (size - 1);
