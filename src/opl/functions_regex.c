@@ -121,7 +121,7 @@ static bool prepare_flags(opl_compiler *compiler, const opl_expr *argument, weir
     if (!weir_opl_need_literal(compiler, argument, "the flags")) return false;
     *out = weir_value_str(argument->literal);
     for (size_t i = 0; i < out->len; i++)
-        if (memchr("ims", out->ptr[i], 3) == NULL)
+        if (out->ptr[i] != 'i' && out->ptr[i] != 'm' && out->ptr[i] != 's')
             return weir_opl_refuse(compiler, argument->offset, "the flags are i, m and s");
     return true;
 }

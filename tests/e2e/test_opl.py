@@ -12,21 +12,22 @@ SAMPLE = Path(__file__).parents[2] / "docs" / "opl-sample.jsonl"
 ROUTE = 'logs | if (severity_text == "ERROR") { route_to "errors" } | where contains(body, "x")'
 
 
+def squeezed(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
 def test_query_shows_each_port_and_then_the_counts(lab):
     result = lab.run("query", ROUTE, SAMPLE)
     assert result.returncode == 0
     errors, default = result.stdout.split("--- default\n")
     assert errors.startswith("--- errors\n") and "card declined" in errors
     assert 'name="pay"' in default and "log " not in default
-    assert result.stderr.split() == "6 records in 4 to default 1 to errors 1 dropped".split()
+    assert squeezed(result.stderr) == ["6 records in", "4 to default", "1 to errors", "1 dropped"]
 
 
 def test_query_explains_each_stage(lab):
     result = lab.run("query", "--explain", "logs\n| where severity_number > 9\n| set body =\n  body + 1", SAMPLE)
-    assert [line.split() for line in result.stdout.splitlines()[1:3]] == [
-        "2 1 0 2 where severity_number > 9".split(),
-        "1 1 1 3 set body = body + 1".split(),
-    ]
+    assert squeezed(result.stdout)[1:3] == ["2 1 0 2 where severity_number > 9", "1 1 1 3 set body = body + 1"]
 
 
 def test_query_writes_one_port_as_a_file(lab):

@@ -101,8 +101,8 @@ TEST(searches_find_the_first_place)
 
 TEST(a_window_is_found_at_every_place_and_only_when_whole)
 {
-    for (uint8_t width = 1; width <= WEIR_WINDOW_BYTES; width++) {
-        weir_window window = {width, {0x7e, 'a', 0xf0}, {0x81, 'a', 0xff}};
+    for (size_t width = 1; width <= WEIR_WINDOW_BYTES; width++) {
+        weir_window window = {(uint8_t)width, {0x7e, 'a', 0xf0}, {0x81, 'a', 0xff}};
         for (size_t length = width; length < 80; length++) {
             for (size_t at = 0; at + width <= length; at++) {
                 uint8_t *bytes = random_array(length, 1, 2, 0x82);

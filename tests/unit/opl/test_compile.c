@@ -2,6 +2,8 @@
 #include "opl/opl.h"
 #include "unit/test.h"
 
+#include <stdio.h>
+
 static weir_pool pool;
 static const char *const ports[] = {"errors", "audit"};
 
@@ -21,8 +23,7 @@ static void assert_refused_in(weir_opl_language language, const char *marked, co
 {
     char text[256];
     size_t column = strcspn(marked, "^");
-    memcpy(text, marked, column);
-    memcpy(text + column, marked + column + 1, strlen(marked) - column);
+    snprintf(text, sizeof text, "%.*s%s", (int)column, marked, marked + column + 1);
     weir_opl_place place;
     weir_error err;
     if (compile(weir_str_of(text), language, &place, &err) != WEIR_INVALID)
