@@ -104,6 +104,7 @@ def test_only_a_fault_of_the_data_is_permanent(start, splunk):
         (403, {"text": "Invalid token", "code": 4}),
         (400, {"text": "Incorrect index", "code": 7}),
         (400, {"text": "Data channel is missing", "code": 10}),
+        (400, "<p>The plain HTTP request was sent to HTTPS port"),
         (404, "<p>Not found"),
         (500, {"text": "Internal server error", "code": 8}),
         (200, "<p>Please log in"),
@@ -156,6 +157,23 @@ def test_a_destination_that_restarts_its_ids_acks_nothing_from_before(start, spl
     splunk.indexed = {0}
     assert sender.send(logs("on a new channel")).ok
     assert len({post.headers["x-splunk-request-channel"] for post in splunk.posts}) == 2
+
+
+def test_a_true_is_doubted_if_a_post_with_no_answer_could_have_taken_its_id(start, splunk):
+    sender = start(acknowledgements=ACKS)
+    lost = sender.submit(logs("lost in a restart"))
+    splunk.wait_for_polls()
+    splunk.script.append((504, "<p>A proxy lost the answer, which had id 0"))
+    assert not sender.send(logs("indexed")).ok
+    splunk.indexed = {0}
+    assert "may have restarted" in lost.result().message
+
+
+def test_a_restart_while_nothing_is_waiting_costs_nothing(start, splunk):
+    sender, splunk.indexed = start(acknowledgements=ACKS), {0}
+    assert sender.send(logs("before")).ok
+    splunk.next_ids.clear()
+    assert sender.send(logs("after")).ok
 
 
 def test_a_load_balancers_cookies_are_returned(start, splunk):

@@ -4,6 +4,7 @@
 #include "formats/hec/decode.h"
 
 #include "base/json_reader.h"
+#include "base/json_scan.h"
 #include "base/number.h"
 #include "base/utf8.h"
 #include "formats/hec/gauges.h"
@@ -12,6 +13,9 @@
 #include <inttypes.h>
 
 #define TIME_UNIT_BOUND_NS UINT64_C(10000000000000000000)
+
+enum { SHORT_BYTES = 32 };
+_Static_assert((int)SHORT_BYTES <= WEIR_BUF_PADDING, "put_part writes this much");
 
 /* A part of the record being written, as offsets into its writer. */
 typedef struct extent {
@@ -36,8 +40,31 @@ typedef struct decoder {
     weir_error *err;
 } decoder;
 
+/* Up to ten digits of seconds and nine decimals, which is what nearly every client sends. */
+static bool parse_usual_time(weir_str text, uint64_t *time_ns)
+{
+    static const uint32_t units_ns[] = {1000000000, 100000000, 10000000, 1000000, 100000,
+                                        10000,      1000,      100,      10,      1};
+    uint64_t digits = 0;
+    size_t point = text.len;
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned digit = (uint8_t)(text.ptr[i] - '0');
+        if (digit < 10)
+            digits = digits * 10 + digit;
+        else if (text.ptr[i] == '.' && point == text.len)
+            point = i;
+        else
+            return false;
+    }
+    size_t decimals = text.len - WEIR_MIN(point + 1, text.len);
+    if (point == 0 || point > 10 || decimals >= WEIR_COUNT_OF(units_ns)) return false;
+    *time_ns = digits * units_ns[decimals];
+    return true;
+}
+
 bool weir_hec_parse_time(weir_str text, uint64_t *time_ns)
 {
+    if (parse_usual_time(text, time_ns)) return true;
     for (int scale = 9; scale >= 0; scale -= 3) {
         weir_scaled time;
         if (weir_parse_scaled(text, scale, &time) &&
@@ -51,7 +78,7 @@ bool weir_hec_parse_time(weir_str text, uint64_t *time_ns)
 
 /* ---- JSON values as AnyValue and KeyValue ---- */
 
-static char *put_prefix(char *at, uint32_t number, size_t length)
+static WEIR_ALWAYS_INLINE char *put_prefix(char *at, uint32_t number, size_t length)
 {
     *at = (char)WEIR_PB_TAG(number, WEIR_PB_BYTES);
     return weir_pb_put_varint(at + 1, length);
@@ -127,26 +154,69 @@ static void write_value(weir_json_reader *json, weir_writer *out, uint32_t numbe
     weir_pb_end(out, any);
 }
 
-/* The usual member, all of whose lengths are known beforehand. */
-static void write_plain_member(weir_writer *out, uint32_t number, weir_str key, weir_str text)
+/* Returns the end of the string that starts at `at`, after at most one space, if it has no escape.
+ * `*text` is then its content. */
+static WEIR_ALWAYS_INLINE const char *take_plain_string(const char *at, const char *end,
+                                                        weir_str *text)
 {
-    size_t length = field_size(key.len) + field_size(field_size(text.len));
-    char *room = weir_writer_reserve(out, field_size(length));
+    if (at < end && *at == ' ') at++;
+    if (at == end || *at != '"') return NULL;
+    const char *quote = weir_json_find_special(at + 1, end);
+    if (quote == end || *quote != '"') return NULL;
+    *text = (weir_str){at + 1, (size_t)(quote - at - 1)};
+    return quote + 1;
+}
+
+/* Most members are "key":"text" with no escapes, and are much cheaper to take here, in registers.
+ * For any other, or at the object's end, this is false and leaves the reader as it was. */
+static WEIR_ALWAYS_INLINE bool take_plain_member(weir_json_reader *json, weir_str *key,
+                                                 weir_str *text)
+{
+    const char *at = json->at, *end = json->end;
+    if (json->fault != NULL || (!json->opened && (at == end || *at != ','))) return false;
+    at = take_plain_string(json->opened ? at : at + 1, end, key);
+    if (at == NULL || at == end || *at != ':') return false;
+    at = take_plain_string(at + 1, end, text);
+    if (at == NULL) return false;
+    json->at = at;
+    json->opened = false;
+    return true;
+}
+
+/* Copies part of a text that ends at `end` into a writer, whose padding takes any excess. */
+static WEIR_ALWAYS_INLINE char *put_part(char *at, weir_str part, const char *end)
+{
+    if (part.len <= SHORT_BYTES && end - part.ptr >= SHORT_BYTES)
+        memcpy(at, part.ptr, SHORT_BYTES);
+    else
+        memcpy(at, part.ptr, part.len);
+    return at + part.len;
+}
+
+static WEIR_ALWAYS_INLINE void write_plain_member(weir_writer *out, uint32_t number, weir_str key,
+                                                  weir_str text, const char *end)
+{
+    /* A member this short has only lengths of one byte, which need no measuring. */
+    bool is_short = key.len + text.len + 6 < 0x80;
+    size_t any = is_short ? text.len + 2 : field_size(text.len);
+    size_t length = is_short ? key.len + any + 4 : field_size(key.len) + field_size(any);
+    char *room = weir_writer_reserve(out, 1 + WEIR_PB_MAX_VARINT + length);
     if (room == NULL) return;
     char *at = put_prefix(put_prefix(room, number, length), WEIR_KEY_VALUE_KEY, key.len);
-    out->len += put_text_value(mempcpy(at, key.ptr, key.len), WEIR_KEY_VALUE_VALUE, text) - room;
+    at = put_prefix(put_part(at, key, end), WEIR_KEY_VALUE_VALUE, any);
+    out->len += put_part(put_prefix(at, WEIR_ANY_STRING, text.len), text, end) - room;
 }
 
 /* Writes the members of the object that is open, and says whether any names a metric. */
 static bool write_members(weir_json_reader *json, weir_writer *out, uint32_t number)
 {
-    bool names_metric = false;
-    for (weir_json_value key, value; weir_json_next_member(json, &key, &value);) {
-        if (!key.escaped && value.kind == WEIR_JSON_STRING && !value.escaped) {
-            names_metric |= weir_hec_names_metric(key.text);
-            write_plain_member(out, number, key.text, value.text);
-            continue;
+    for (bool names_metric = false;;) {
+        for (weir_str key, text; take_plain_member(json, &key, &text);) {
+            names_metric |= weir_hec_names_metric(key);
+            write_plain_member(out, number, key, text, json->end);
         }
+        weir_json_value key, value;
+        if (!weir_json_next_member(json, &key, &value)) return names_metric;
         size_t member = weir_pb_begin(out, number);
         size_t name = weir_pb_begin(out, WEIR_KEY_VALUE_KEY);
         weir_json_write_unescaped(out, &key);
@@ -155,7 +225,6 @@ static bool write_members(weir_json_reader *json, weir_writer *out, uint32_t num
         write_value(json, out, WEIR_KEY_VALUE_VALUE, &value);
         weir_pb_end(out, member);
     }
-    return names_metric;
 }
 
 /* ---- Events. WEIR_INVALID means a bad event, whose code has been set. ---- */
@@ -209,6 +278,18 @@ static weir_status read_fields(decoder *d, event *e, const weir_json_value *valu
     return WEIR_OK;
 }
 
+static WEIR_ALWAYS_INLINE weir_status read_metadata(decoder *d, weir_json_value *value,
+                                                    weir_str *out)
+{
+    if (value->kind == WEIR_JSON_NULL) return WEIR_OK;
+    if (value->kind != WEIR_JSON_STRING)
+        return refuse(d, WEIR_HEC_INVALID_FORMAT,
+                      "'host', 'source', 'sourcetype' and 'index' must be strings");
+    WEIR_TRY(unescape(d, value));
+    *out = value->text;
+    return WEIR_OK;
+}
+
 static weir_status read_member(decoder *d, event *e, weir_str key, weir_json_value *value)
 {
     if (weir_str_is(key, "event")) {
@@ -225,16 +306,11 @@ static weir_status read_member(decoder *d, event *e, weir_str key, weir_json_val
             return WEIR_OK;
         return refuse(d, WEIR_HEC_INVALID_FORMAT, "'time' must be seconds since 1970");
     }
-    for (int i = 0; i < WEIR_HEC_METADATA_COUNT; i++) {
-        if (!weir_str_equal(key, weir_hec_metadata_keys[i]) || value->kind == WEIR_JSON_NULL)
-            continue;
-        if (value->kind != WEIR_JSON_STRING)
-            return refuse(d, WEIR_HEC_INVALID_FORMAT,
-                          "'host', 'source', 'sourcetype' and 'index' must be strings");
-        WEIR_TRY(unescape(d, value));
-        e->metadata[i] = value->text;
-        return WEIR_OK;
-    }
+    if (weir_str_is(key, "host")) return read_metadata(d, value, &e->metadata[WEIR_HEC_HOST]);
+    if (weir_str_is(key, "source")) return read_metadata(d, value, &e->metadata[WEIR_HEC_SOURCE]);
+    if (weir_str_is(key, "index")) return read_metadata(d, value, &e->metadata[WEIR_HEC_INDEX]);
+    if (weir_str_is(key, "sourcetype"))
+        return read_metadata(d, value, &e->metadata[WEIR_HEC_SOURCETYPE]);
     weir_json_skip(&d->json, value);
     return WEIR_OK;
 }
@@ -259,7 +335,11 @@ static weir_status read_event(decoder *d, const weir_json_value *opened)
     size_t record = weir_pb_begin(out, WEIR_SCOPE_GROUP_RECORDS);
     event e = {.time_ns = d->config->default_time_ns};
     d->json.max_depth = d->json.depth + d->config->max_depth;
-    for (weir_json_value key, value; weir_json_next_member(&d->json, &key, &value);) {
+    for (;;) {
+        weir_json_value key = {WEIR_JSON_STRING}, value = {WEIR_JSON_STRING};
+        if (!take_plain_member(&d->json, &key.text, &value.text) &&
+            !weir_json_next_member(&d->json, &key, &value))
+            break;
         WEIR_TRY(unescape(d, &key));
         WEIR_TRY(read_member(d, &e, key.text, &value));
     }

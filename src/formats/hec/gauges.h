@@ -9,8 +9,9 @@
 
 static inline bool weir_hec_names_metric(weir_str key)
 {
-    return weir_str_is(key, WEIR_HEC_METRIC_NAME) ||
-           weir_str_starts_with(key, WEIR_STR(WEIR_HEC_METRIC_NAME ":"));
+    size_t length = sizeof WEIR_HEC_METRIC_NAME - 1;
+    return key.len >= length && memcmp(key.ptr, WEIR_HEC_METRIC_NAME, length) == 0 &&
+           (key.len == length || key.ptr[length] == ':');
 }
 
 /* `fields` is a log record's encoded attributes. Writes a metric to `out->records` for each

@@ -1,6 +1,7 @@
 /* Any bytes, as each kind of HEC body. What is decoded must pass the check that OTLP from outside
  * gets, unchanged, and must encode to one JSON event for each item. */
 #include "base/json_reader.h"
+#include "base/utf8.h"
 #include "fuzz/fuzz.h"
 #include "pdata/otlp/otlp_batch.h"
 #include "unit/formats/hec_configs.h"
@@ -37,14 +38,24 @@ static void check_decoded(weir_status status, const weir_hec_decoded *decoded)
     check_batch(decoded->metrics);
 }
 
+/* The decoder has a shortcut past the JSON reader, which must let in nothing that is not JSON. */
+static bool is_json(weir_str body)
+{
+    weir_json_reader reader = weir_json_reader_on(body, 100);
+    for (weir_json_value value; weir_json_more(&reader) && weir_json_read(&reader, &value);)
+        weir_json_skip(&reader, &value);
+    return reader.fault == NULL || memmem(body.ptr, body.len, WEIR_UTF8_BOM, 3) != NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     weir_str body = {(const char *)data, size};
     weir_pool pool = {0};
     weir_error err;
     weir_hec_decoded decoded;
-    check_decoded(weir_hec_decode_events(body, &hec_test_decoding, &pool, &decoded, &err),
-                  &decoded);
+    weir_status status = weir_hec_decode_events(body, &hec_test_decoding, &pool, &decoded, &err);
+    WEIR_ASSERT(status != WEIR_OK || decoded.code != WEIR_HEC_SUCCESS || is_json(body));
+    check_decoded(status, &decoded);
     check_decoded(
         weir_hec_decode_raw(body, size % 4 > 0, &hec_test_decoding, &pool, &decoded, &err),
         &decoded);

@@ -100,6 +100,8 @@ TEST(the_size_of_a_time_tells_its_unit)
         uint64_t ns;
     } cases[] = {
         {"1700000000", UINT64_C(1700000000000000000)},
+        {"1700000000.000000001", UINT64_C(1700000000000000001)},
+        {"0.5", 500000000},
         {"1.7e9", UINT64_C(1700000000000000000)},
         {"1700000000.0000000019", UINT64_C(1700000000000000001)},
         {"9999999999", UINT64_C(9999999999000000000)},
@@ -115,6 +117,8 @@ TEST(the_size_of_a_time_tells_its_unit)
         assert_int_equal(ns, cases[i].ns);
     }
     assert_false(weir_hec_parse_time(WEIR_STR("1e30"), &ns));
+    assert_false(weir_hec_parse_time(WEIR_STR("1.2.3"), &ns));
+    assert_false(weir_hec_parse_time(WEIR_STR(""), &ns));
     assert_false(weir_hec_parse_time(WEIR_STR("yesterday"), &ns));
 }
 

@@ -12,7 +12,7 @@ typedef struct weir_hec_channel {
     weir_link link;
     weir_link posting; /* Receipts with no id yet, by serial. */
     weir_link waiting; /* Receipts with one. */
-    uint64_t posts;
+    uint64_t posts, unanswered;
     uint64_t least_new_id;
     bool ended; /* The server's ids began again. */
 
@@ -45,25 +45,35 @@ static void add_headers(const channel *c, weir_header *headers, size_t *count)
 
 /* ---- Polling ---- */
 
-/* Settles what can be. An owner may cancel other receipts meanwhile, so each is looked for anew. */
+/* A server that has restarted counts from 0 or 1. */
+static bool is_in_doubt(const weir_hec_receipt *receipt)
+{
+    uint64_t unseen_ids = receipt->channel->unanswered - receipt->unanswered_before;
+    return receipt->channel->ended || (unseen_ids > 0 && receipt->id <= unseen_ids);
+}
+
+static void settle_all(weir_link *receipts, const char *failure)
+{
+    for (weir_link *link; (link = weir_list_pop(receipts)) != NULL;)
+        receipt_at(link)->settled(receipt_at(link), failure);
+}
+
+/* An owner that is told may cancel other receipts, or free the channel by its next post. */
 static void settle_ready(channel *c)
 {
-    weir_link ready;
-    weir_list_init(&ready);
-    uint64_t first_unanswered =
+    weir_link confirmed, doubted;
+    weir_list_init(&confirmed);
+    weir_list_init(&doubted);
+    uint64_t first_posting =
         weir_list_is_empty(&c->posting) ? UINT64_MAX : receipt_at(c->posting.next)->serial;
-    bool ended = c->ended;
     WEIR_LIST_EACH (link, &c->waiting) {
         uint64_t true_after = receipt_at(link)->true_after;
-        if (!ended && (true_after == 0 || true_after >= first_unanswered)) continue;
+        if (!c->ended && (true_after == 0 || true_after >= first_posting)) continue;
         weir_list_remove(link);
-        weir_list_append(&ready, link);
+        weir_list_append(is_in_doubt(receipt_at(link)) ? &doubted : &confirmed, link);
     }
-    for (weir_link *link; (link = weir_list_pop(&ready)) != NULL;)
-        receipt_at(link)->settled(receipt_at(link),
-                                  ended ? "the destination gave out an ack id again, as after a "
-                                          "restart, so its acks cannot be trusted"
-                                        : NULL);
+    settle_all(&doubted, "the destination may have restarted and given out the ack id again");
+    settle_all(&confirmed, NULL);
 }
 
 static void poll_is_due(weir_timer *timer);
@@ -102,7 +112,7 @@ static void polled(void *context, const weir_http_result *result)
     c->poll = NULL;
     read_answer(c, result);
     poll_later(c);
-    settle_ready(c); /* Last, since an owner's next post may free an idle channel. */
+    settle_ready(c);
 }
 
 /* Leaves `*out` empty if there is nothing to ask. */
@@ -232,6 +242,7 @@ bool weir_hec_receipt_open(weir_hec_channels *channels, weir_hec_receipt *receip
     receipt->channel = c;
     receipt->serial = ++c->posts;
     receipt->least_id = c->least_new_id;
+    receipt->unanswered_before = c->unanswered;
     receipt->cookie_version = channels->cookies.version;
     weir_list_append(&c->posting, &receipt->link);
     add_headers(c, headers, count);
@@ -242,15 +253,18 @@ void weir_hec_receipt_answered(weir_hec_receipt *receipt, uint64_t id, weir_head
 {
     channel *c = receipt->channel;
     weir_cookies_update(&c->owner->cookies, receipt->cookie_version, response);
-    c->ended |= id < receipt->least_id;
-    if (id < c->least_new_id) {
+    weir_list_remove(&receipt->link);
+    if (weir_list_is_empty(&c->posting) && weir_list_is_empty(&c->waiting)) {
+        c->least_new_id = 0; /* With no other claim open, a restart can mislead nobody. */
+    } else if (id < c->least_new_id) {
+        c->ended |= id < receipt->least_id;
         WEIR_LIST_EACH (link, &c->waiting)
             c->ended |= receipt_at(link)->id == id;
     }
     c->least_new_id = WEIR_MAX(c->least_new_id, id + 1);
 
     receipt->id = id;
-    weir_list_remove(&receipt->link);
+    receipt->has_id = true;
     weir_list_append(&c->waiting, &receipt->link);
     if (c->ended)
         weir_node_after(c->owner->node, &c->timer, 0, poll_is_due);
@@ -260,5 +274,6 @@ void weir_hec_receipt_answered(weir_hec_receipt *receipt, uint64_t id, weir_head
 
 void weir_hec_receipt_cancel(weir_hec_receipt *receipt)
 {
+    if (weir_link_is_listed(&receipt->link) && !receipt->has_id) receipt->channel->unanswered++;
     weir_list_remove(&receipt->link);
 }

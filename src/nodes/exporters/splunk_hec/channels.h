@@ -2,9 +2,12 @@
  * were given, and the polls that ask about them. In doubt, an id is not true.
  *
  * Splunk and the Collector count a channel's ids afresh after a restart, so a `true` may be about a
- * later post than the one that first got the id. Two rules guard against that. An id that is not
- * above those the channel had seen when the post began fails all its ids, and ends the channel. And
- * a `true` counts only once the posts that were under way when it came have shown their own ids. */
+ * later post than the one that first got the id. Three rules guard against that:
+ *   - An id that is not above those seen before its post began fails every id, and ends the
+ * channel.
+ *   - A `true` counts only once the posts that were under way when it came have ended.
+ *   - It does not count if enough posts have since ended unanswered for one to have taken the id.
+ */
 #pragma once
 
 #include "engine/node.h"
@@ -37,7 +40,9 @@ typedef struct weir_hec_receipt {
     weir_link link;
     uint64_t serial;   /* Among the channel's posts. */
     uint64_t least_id; /* That an honest server could give it. */
+    uint64_t unanswered_before;
     uint64_t cookie_version;
+    bool has_id;
     uint64_t id;
     uint64_t true_after; /* Once it has read true: the serial of the last post before that. */
 } weir_hec_receipt;

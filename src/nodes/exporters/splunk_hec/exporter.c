@@ -9,8 +9,9 @@
 #include "nodes/exporters/splunk_hec/channels.h"
 
 #define PROFILING_SCOPE "otel.profiling"
-#define MAX_TEXT_BYTES (16 * WEIR_MIB) /* Of one batch, beyond one event. A larger one is halved. \
-                                        */
+#define MAX_TEXT_BYTES                                                         \
+    (16 * WEIR_MIB) /* Of one batch, beyond one event. A larger one is halved. \
+                     */
 
 enum { MAX_QUOTED_BYTES = 200, OWN_HEADERS = 3 + WEIR_HEC_CHANNEL_HEADERS };
 
@@ -121,8 +122,9 @@ static const weir_option options[] = {
     {"health_path", WEIR_IGNORED("weir starts before its destinations")},
     {"heartbeat", WEIR_IGNORED("weir sends no events of its own")},
     {"telemetry", WEIR_IGNORED("weir's metrics are on its admin port")},
-    {"retry_on_failure", WEIR_REFUSED("put a processor:retry before this node")},
-    {"sending_queue", WEIR_REFUSED("put a processor:durable_buffer before this node")},
+    {"retry_on_failure",
+     WEIR_IGNORED("senders are told to retry, unless a processor:retry comes first")},
+    {"sending_queue", WEIR_IGNORED("senders wait, unless a processor:durable_buffer comes first")},
     {0},
 };
 
@@ -231,9 +233,11 @@ static void all_posted(delivery *d)
 
 /* ---- Posting ---- */
 
-/* HEC says 400 for faults of the configuration too, and those must not cost any data. */
-static bool blames_data(const delivery *d, const weir_hec_reply *reply)
+/* HEC says 400 for faults of the configuration too, and so does a web server that expected TLS.
+ * Those must not cost any data. The Collector blames data with a bare JSON string. */
+static bool blames_data(const delivery *d, weir_str body, const weir_hec_reply *reply)
 {
+    if (reply == NULL) return weir_str_starts_with(body, WEIR_STR("\""));
     switch (reply->code) {
     case WEIR_HEC_NO_DATA:
     case WEIR_HEC_INVALID_FORMAT:
@@ -250,7 +254,7 @@ static weir_refused refusal_of(const delivery *d, const weir_http_result *result
 {
     weir_str body = weir_str_head(weir_slice_str(result->body), MAX_QUOTED_BYTES);
     weir_refused refused = weir_refused_http_call(result, body, weir_node_wall_time(node_of(d)));
-    bool is_ours = result->status == 400 && reply != NULL && !blames_data(d, reply);
+    bool is_ours = result->status == 400 && !refused.too_large && !blames_data(d, body, reply);
     if (is_ours || result->status != 400) {
         refused.outcome.verdict = WEIR_RETRYABLE;
         refused.outcome.cause = WEIR_CAUSE_UNAVAILABLE;
