@@ -35,13 +35,13 @@ static const weir_option sizing_options[] = {
     {0},
 };
 
-#define SIZING(member)                                                \
-    WEIR_FIELD(BLOCK, batch_config, member), .table = sizing_options, \
-        WEIR_PRESENT(batch_config, member.written)
+#define SIZING(array, form)                                                \
+    WEIR_FIELD(BLOCK, batch_config, array[form]), .table = sizing_options, \
+        WEIR_PRESENT(batch_config, array[form].written) /* NOLINT(bugprone-macro-parentheses) */
 
 static const weir_option codec_options[] = {
-    {"otlp-bytes", SIZING(spelled_as_codecs[WEIR_FORM_OTLP]), .help = "The same as `otlp`."},
-    {"otap", SIZING(spelled_as_codecs[WEIR_FORM_OTAP]), .help = "The same as `otap`."},
+    {"otlp-bytes", SIZING(spelled_as_codecs, WEIR_FORM_OTLP), .help = "The same as `otlp`."},
+    {"otap", SIZING(spelled_as_codecs, WEIR_FORM_OTAP), .help = "The same as `otap`."},
     {0},
 };
 
@@ -53,9 +53,9 @@ static const weir_option options[] = {
     {"max_batch_duration", WEIR_FIELD(DURATION, batch_config, max_wait_ns), .default_text = "200ms",
      .max = "1h",
      .help = "Send a smaller batch once its oldest input has waited this long. Senders wait too."},
-    {"otlp", SIZING(forms[WEIR_FORM_OTLP]),
+    {"otlp", SIZING(forms, WEIR_FORM_OTLP),
      .help = "Sizes for OTLP bytes. By default, at least 256 KiB."},
-    {"otap", SIZING(forms[WEIR_FORM_OTAP]),
+    {"otap", SIZING(forms, WEIR_FORM_OTAP),
      .help = "Sizes for OTAP tables. By default, at least 8192 items."},
     {"codecs", .kind = WEIR_OPTION_BLOCK, .table = codec_options,
      .help = "Another spelling of those two."},

@@ -26,7 +26,9 @@ static uint64_t now_ns(WEIR_UNUSED weir_host *host)
 
 static bool should_fail(WEIR_UNUSED void *context)
 {
-    return f.allocations_left == 0 || (f.allocations_left--, false);
+    if (f.allocations_left == 0) return true;
+    f.allocations_left--;
+    return false;
 }
 
 static void set_up(void)
