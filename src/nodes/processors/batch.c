@@ -35,9 +35,11 @@ static const weir_option sizing_options[] = {
     {0},
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `array` is a member's name.
 #define SIZING(array, form)                                                \
     WEIR_FIELD(BLOCK, batch_config, array[form]), .table = sizing_options, \
-        WEIR_PRESENT(batch_config, array[form].written) /* NOLINT(bugprone-macro-parentheses) */
+        WEIR_PRESENT(batch_config, array[form].written)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static const weir_option codec_options[] = {
     {"otlp-bytes", SIZING(spelled_as_codecs, WEIR_FORM_OTLP), .help = "The same as `otlp`."},
