@@ -35,6 +35,10 @@ void weir_socket_limit_reads(weir_socket *socket, size_t bytes);
 /* Ends the socket with WEIR_FAULT_TIMEOUT once it has read nothing for so long while not paused. */
 void weir_socket_set_idle_timeout(weir_socket *socket, uint64_t timeout_ns);
 
+/* Whether bytes wait in the kernel. Timers run before reads, so after a long turn of the loop a
+ * peer can look idle when it is not. */
+bool weir_socket_has_input(const weir_socket *socket);
+
 /* A failure, of memory too, ends the socket, as does a peer that takes nothing for a minute. */
 void weir_socket_write(weir_socket *socket, weir_slice bytes);
 size_t weir_socket_unsent_bytes(const weir_socket *socket);

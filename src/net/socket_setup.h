@@ -18,9 +18,5 @@ void weir_socket_shake_hands(weir_socket *socket, weir_tls *tls, const char *hos
 /* Calls `on_closed` from within weir_socket_close, whoever owns the socket by then. */
 void weir_socket_watch(weir_socket *socket, void (*on_closed)(void *watcher), void *watcher);
 
-/* Whether bytes wait in the kernel. Timers run before reads, so after a long turn of the loop a
- * peer can look idle when it is not. */
-bool weir_socket_has_input(const weir_socket *socket);
-
 /* For protocols that queue their bytes themselves: what is added during this turn is sent. */
 weir_byte_queue *weir_socket_output(weir_socket *socket);

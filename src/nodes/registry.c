@@ -5,6 +5,7 @@
 #define NODE_TYPES(X) \
     X(otap_receiver) \
     X(otlp_receiver) \
+    X(syslog_cef_receiver) \
     X(batch_processor) \
     X(durable_buffer_processor) \
     X(fanout_processor) \
