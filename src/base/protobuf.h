@@ -41,6 +41,10 @@ static WEIR_ALWAYS_INLINE const char *weir_pb_read_varint(const char *at, const 
         *out = (uint8_t)*at;
         return at + 1;
     }
+    if (WEIR_LIKELY(end - at >= 2 && (uint8_t)at[1] < 0x80)) { /* The length of most records. */
+        *out = (uint64_t)(at[0] & 0x7f) | (uint64_t)at[1] << 7;
+        return at + 2;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && at < end; shift += 7) {
         uint8_t byte = (uint8_t)*at++;

@@ -4,6 +4,8 @@
  * not match it takes the general path, which alone decides what is a fault. */
 #include "pdata/otlp/check.h"
 
+#include "pdata/otlp/internal.h"
+
 typedef struct checker {
     weir_otlp_summary summary;
     uint32_t depth, max_depth;
@@ -40,6 +42,18 @@ static WEIR_ALWAYS_INLINE bool is_simple_attribute(const uint8_t *at, size_t len
     if ((at[1] | second[1]) >= 0x80 || 4u + at[1] + second[1] != length) return false;
     if (at[0] == KEY && second[0] == VALUE) return is_simple_value(second + 2, second[1]);
     return at[0] == VALUE && second[0] == KEY && is_simple_value(at + 2, at[1]);
+}
+
+/* Passes over a run of simple attributes that have this tag and a length of one byte. */
+static WEIR_ALWAYS_INLINE const char *skip_simple_attributes(const char *at, const char *end,
+                                                             uint8_t tag)
+{
+    while (weir_otlp_is_short(at, tag)) {
+        size_t length = (uint8_t)at[1];
+        if (at + 2 + length > end || !is_simple_attribute((const uint8_t *)at + 2, length)) break;
+        at += 2 + length;
+    }
+    return at;
 }
 
 static WEIR_COLD bool fail(checker *c, const char *cause)
@@ -132,6 +146,10 @@ static WEIR_ALWAYS_INLINE bool check_fields(checker *c, const weir_otlp_message 
     for (const char *at = bytes.ptr, *end = at + bytes.len, *next; at < end; at = next) {
         uint8_t tag = (uint8_t)*at;
         const weir_otlp_field *field = &message->fields[tag >> 3 & 0xf];
+        if (field->message == &weir_otlp_key_value) {
+            next = skip_simple_attributes(at, end, field->tag);
+            if (WEIR_LIKELY(next != at)) continue;
+        }
         weir_str content = {0};
         next = WEIR_LIKELY(tag == field->tag && tag != 0) ? measure(at, end, &content) : NULL;
         if (WEIR_UNLIKELY(next == NULL)) {

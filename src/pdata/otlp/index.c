@@ -52,12 +52,22 @@ static WEIR_ALWAYS_INLINE bool add_row(builder *b, uint32_t parent, const char *
     return true;
 }
 
+/* Each row is found only from the one before, so the walk would wait out every cache miss. */
+static WEIR_ALWAYS_INLINE void prefetch_ahead(const char *at, const char *end)
+{
+    enum { LINE_BYTES = 64, AHEAD_BYTES = 32 * LINE_BYTES, TYPICAL_ROW_BYTES = 4 * LINE_BYTES };
+    if (end - at < AHEAD_BYTES + TYPICAL_ROW_BYTES) return;
+    for (int offset = 0; offset < TYPICAL_ROW_BYTES; offset += LINE_BYTES)
+        __builtin_prefetch(at + AHEAD_BYTES + offset);
+}
+
 static bool add_children(builder *b, uint32_t parent, weir_str bytes, uint32_t number)
 {
     for (const char *at = bytes.ptr, *end = at + bytes.len; at < end;) {
         const char *start = at;
         weir_pb_field field;
         at = weir_otlp_read(at, &field);
+        prefetch_ahead(at, end);
         if (field.tag == WEIR_PB_TAG(number, WEIR_PB_BYTES) &&
             !add_row(b, parent, start, field.bytes))
             return false;

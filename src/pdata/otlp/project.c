@@ -122,6 +122,24 @@ static void walk_part(const projection *p, uint32_t row, const weir_otlp_field *
     if (wanted != 0) walk(p, row, part->message, bytes, wanted);
 }
 
+static WEIR_NOINLINE void walk_rows(const projection *shared, const weir_otlp_batch *batch,
+                                    weir_level level)
+{
+    enum { PREFETCH_ROWS = 8 };
+    /* Copies, since a store to a vector's bytes could otherwise alias them and force a reload. */
+    const weir_otlp_tier tier = batch->tiers[level];
+    const char *bytes = batch->bytes.ptr;
+    const uint32_t wanted = shared->wanted;
+    for (uint32_t row = 0; row < tier.count; row++) {
+        __builtin_prefetch(bytes +
+                           tier.rows[WEIR_MIN(row + PREFETCH_ROWS, tier.count - 1)].content);
+        weir_otlp_row at = tier.rows[row];
+        const weir_otlp_message *message =
+            level == WEIR_LEVEL_POINT ? weir_otlp_row_message(batch, level, row) : tier.message;
+        walk(shared, row, message, (weir_str){bytes + at.content, at.end - at.content}, wanted);
+    }
+}
+
 static uint32_t fields_served(const weir_otlp_message *message)
 {
     uint32_t served = 0;
@@ -158,9 +176,7 @@ static weir_status project_level(weir_otlp_batch *batch, weir_level level, const
         if (type_when_unset[field] != WEIR_TYPE_MISSING)
             memset(out[i].types, type_when_unset[field], tier->count);
     }
-    for (uint32_t row = 0; p.wanted != 0 && row < tier->count; row++)
-        walk(&p, row, weir_otlp_row_message(batch, level, row),
-             weir_otlp_row_bytes(batch, level, row), p.wanted);
+    if (p.wanted != 0) walk_rows(&p, batch, level);
     return WEIR_OK;
 }
 
