@@ -35,6 +35,8 @@ weir_layer(config weir_base PkgConfig::yaml)
 weir_layer(engine weir_config weir_pdata weir_store PkgConfig::uv PkgConfig::openssl)
 weir_layer(nodes weir_engine weir_net weir_opl weir_sketch weir_formats)
 weir_layer(admin weir_engine weir_net weir_opl)
+weir_layer(api weir_nodes)
+target_compile_definitions(weir_api PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)

@@ -15,7 +15,7 @@ ROWS = [
     ["engine"],
     ["nodes"],
     ["admin"],
-    ["cli"],
+    ["cli", "api"],
 ]
 LEVELS = {folder: level for level, row in enumerate(ROWS) for folder in row}
 NODE_KINDS = {"receivers", "processors", "exporters", "extensions"}

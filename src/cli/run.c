@@ -1,8 +1,8 @@
 /* `weir -c FILE`: runs the engine until a signal ends it. This thread only handles signals. */
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/load.h"
 #include "engine/engine.h"
+#include "engine/load.h"
 #include "nodes/registry.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "cli/load.h"
+#include "engine/load.h"
 
 static weir_status load(weir_blueprint *blueprint, const char *source,
                         const weir_blueprint_options *options, weir_error *err)

@@ -1,4 +1,4 @@
-/* Loads a configuration for the commands that take one. */
+/* Loads a configuration, for the commands that take one and for libweir. */
 #pragma once
 
 #include "engine/blueprint.h"
