@@ -337,6 +337,9 @@ static opl_expr *check_target(const opl_context *context, opl_expr *target)
     } else if (context->rows.level == WEIR_LEVEL_POINT &&
                root->column.path.level != WEIR_LEVEL_POINT) {
         fault = "inside apply data_points, only the point can be edited";
+    } else if (context->rows.level > WEIR_LEVEL_POINT &&
+               (root->column.path.level != context->rows.level || root->field != NULL)) {
+        fault = "inside apply events or links, only their attributes can be edited";
     } else if (root->field != NULL && root->field->read_only) {
         fault = "this field cannot be changed";
     }
@@ -441,11 +444,8 @@ static bool check_apply(const opl_context *context, opl_stage *stage)
     opl_context inner;
     if (!open_rows(context, stage->expr, &inner)) return false;
     weir_level owner = opl_parent_rows(inner.rows).level;
-    if (inner.rows.level > WEIR_LEVEL_POINT)
-        return weir_opl_refuse(context->compiler, stage->expr->offset,
-                               "events and links can be tested with any(), but not edited");
     if (context->rows.attributes ||
-        (context->rows.level == WEIR_LEVEL_POINT && owner != WEIR_LEVEL_POINT))
+        (context->rows.level >= WEIR_LEVEL_POINT && owner != context->rows.level))
         return weir_opl_refuse(context->compiler, stage->offset,
                                "this apply cannot be inside the other");
     stage->body_rows = inner.rows;
@@ -463,6 +463,9 @@ static bool check_stage(const opl_context *context, opl_stage *stage)
         (kind == OPL_FORK || kind == OPL_ROUTE || kind == OPL_COPY || kind == OPL_SCALE))
         return weir_opl_refuse(compiler, stage->offset,
                                "this works on whole records, so it cannot be inside apply");
+    if (context->rows.level > WEIR_LEVEL_POINT && !context->rows.attributes &&
+        (kind == OPL_WHERE || kind == OPL_DROP))
+        return weir_opl_refuse(compiler, stage->offset, "events and links cannot be dropped");
     if (kind == OPL_SCALE && (compiler->plan->signals & 1 << WEIR_METRICS) == 0)
         return weir_opl_refuse(compiler, stage->offset, "scale_metric works only on metrics");
 

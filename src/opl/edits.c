@@ -159,7 +159,7 @@ weir_status weir_opl_apply_begin(const opl_stage *stage, opl_part *part, opl_par
     WEIR_TRY(weir_opl_part_create(piece, NULL, children.count, out));
     uint8_t *mask = (*out)->mask;
     weir_kernels->gather_u8(mask, owners->mask, owners->rows, children.parents, children.count);
-    if (!rows.attributes && piece->live_points != NULL)
+    if (!rows.attributes && rows.level == WEIR_LEVEL_POINT && piece->live_points != NULL)
         weir_kernels->mask_and(mask, mask, piece->live_points, children.count);
     (*out)->chosen = (uint32_t)weir_kernels->mask_count(mask, children.count);
 

@@ -39,6 +39,24 @@ static weir_value md5(opl_call *call, const weir_value *args)
     return result;
 }
 
+/* A boolean counts as one byte, and a number as its eight, with the lowest first. */
+static weir_value salted_sha256(opl_call *call, const weir_value *args)
+{
+    weir_value value = args[1], result;
+    weir_str bytes = opl_is(value, OPL_STRING | OPL_BYTES)
+                         ? weir_value_str(value)
+                         : (weir_str){(const char *)&value.word, opl_is(value, OPL_BOOL) ? 1 : 8};
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    SHA256_Update(&context, args[0].word.ptr, args[0].length);
+    SHA256_Update(&context, bytes.ptr, bytes.len);
+    SHA256_Final(digest, &context);
+    char *room = weir_opl_make(call, WEIR_TYPE_STRING, 2 * sizeof digest, &result);
+    if (room != NULL) weir_hex_encode((weir_str){(const char *)digest, sizeof digest}, room);
+    return result;
+}
+
 static weir_value xxh3(WEIR_UNUSED opl_call *call, const weir_value *args)
 {
     return weir_value_integer(WEIR_TYPE_INT,
@@ -90,7 +108,14 @@ static weir_value murmur3(WEIR_UNUSED opl_call *call, const weir_value *args)
 #define HASH(name, result) {#name, 1, 1, {OPL_STRING | OPL_BYTES}, result, name}
 
 const opl_function weir_opl_hash_functions[] = {
-    HASH(sha1, OPL_BYTES), HASH(sha256, OPL_BYTES), HASH(sha512, OPL_BYTES),
-    HASH(md5, OPL_STRING), HASH(xxh3, OPL_INT),     HASH(xxh128, OPL_BYTES),
-    HASH(fnv, OPL_INT),    HASH(murmur3, OPL_INT),  {0},
+    HASH(sha1, OPL_BYTES),
+    HASH(sha256, OPL_BYTES),
+    HASH(sha512, OPL_BYTES),
+    HASH(md5, OPL_STRING),
+    HASH(xxh3, OPL_INT),
+    HASH(xxh128, OPL_BYTES),
+    HASH(fnv, OPL_INT),
+    HASH(murmur3, OPL_INT),
+    {"salted_sha256", 2, 2, {OPL_STRING, OPL_SCALAR | OPL_BYTES}, OPL_STRING, salted_sha256},
+    {0},
 };

@@ -130,7 +130,9 @@ TEST(edits_are_checked)
     assert_refused("logs | apply attributes { ^route_to 'errors' }", "whole records");
     assert_refused("logs | apply attributes { ^apply attributes { drop } }", "inside the other");
     assert_refused("logs | apply resource.attributes { where ^body == 1 }", "no single value");
-    assert_refused("traces | apply ^events { drop }", "not edited");
+    assert_refused("traces | apply events { ^drop }", "cannot be dropped");
+    assert_refused("traces | apply links { set ^flags = 1 }", "only their attributes");
+    assert_refused("traces | apply events { remove resource.attributes^[\"k\"] }", "only their");
     assert_refused("metrics | apply data_points { set ^unit = 's' }", "only the point");
     assert_refused("logs | ^scale_metric 2", "only on metrics");
 }
