@@ -61,7 +61,8 @@ void weir_node_send_unpaced(weir_node *node, size_t port, weir_message *message)
 
 typedef struct weir_output {
     size_t port;
-    weir_batch *batch; /* Not empty. */
+    weir_batch *batch;           /* Not empty. */
+    const weir_outcome *refusal; /* If set, the port is WEIR_NO_PORT and this settles the batch. */
 } weir_output;
 
 /* Replaces a message by `count` outputs, whose batches it takes: all are sent, or none and the

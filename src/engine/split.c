@@ -55,28 +55,33 @@ static void follow(weir_node *node, weir_batch *input, const weir_port_set *acke
 void weir_node_split(weir_node *node, weir_message *message, const weir_output *outputs,
                      size_t count, bool repeatable)
 {
-    WEIR_ASSERT(count <= WEIR_MAX_PORTS);
+    WEIR_ASSERT(count <= WEIR_MAX_PORTS + 1);
     bool may_repeat = repeatable && count > 1;
     weir_port_set acked = may_repeat ? weir_resend_recall(node, *message) : (weir_port_set){0};
 
-    size_t ports[WEIR_MAX_PORTS], wanted = 0;
-    weir_batch *batches[WEIR_MAX_PORTS];
+    size_t ports[WEIR_MAX_PORTS + 1], wanted = 0;
+    weir_batch *batches[WEIR_MAX_PORTS + 1];
+    const weir_outcome *refusals[WEIR_MAX_PORTS + 1];
     for (size_t i = 0; i < count; i++) {
-        if (outputs[i].port == WEIR_NO_PORT) may_repeat = false;
         if (outputs[i].port != WEIR_NO_PORT && weir_port_set_has(&acked, outputs[i].port)) {
             weir_batch_unref(outputs[i].batch);
             continue;
         }
         ports[wanted] = outputs[i].port;
+        refusals[wanted] = outputs[i].refusal;
         batches[wanted++] = outputs[i].batch;
     }
 
     weir_batch *input = weir_batch_ref(message->batch);
-    weir_message parts[WEIR_MAX_PORTS];
+    weir_message parts[WEIR_MAX_PORTS + 1];
     if (weir_node_divide(node, message, batches, wanted, parts)) {
         if (may_repeat) follow(node, input, &acked, ports, parts, wanted);
-        for (size_t i = 0; i < wanted; i++)
-            weir_node_send(node, ports[i], &parts[i]);
+        for (size_t i = 0; i < wanted; i++) {
+            if (refusals[i] != NULL)
+                weir_node_settle(node, &parts[i], refusals[i]);
+            else
+                weir_node_send(node, ports[i], &parts[i]);
+        }
     }
     weir_batch_unref(input);
 }

@@ -6,11 +6,19 @@
     X(otap_receiver) \
     X(otlp_receiver) \
     X(syslog_cef_receiver) \
+    X(traffic_generator_receiver) \
+    X(attribute_processor) \
     X(batch_processor) \
+    X(content_router_processor) \
+    X(debug_processor) \
+    X(delay_processor) \
     X(durable_buffer_processor) \
     X(fanout_processor) \
+    X(filter_processor) \
+    X(log_sampling_processor) \
     X(retry_processor) \
     X(transform_processor) \
+    X(type_router_processor) \
     X(console_exporter) \
     X(error_exporter) \
     X(file_exporter) \
@@ -18,6 +26,7 @@
     X(otap_exporter) \
     X(otlp_grpc_exporter) \
     X(otlp_http_exporter) \
+    X(perf_exporter) \
     X(splunk_hec_receiver) \
     X(splunk_hec_exporter) \
     X(ack_extension) \

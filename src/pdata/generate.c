@@ -32,6 +32,7 @@ typedef struct maker {
     weir_generator *generator;
     weir_writer out;
     uint64_t time_ns;
+    weir_generator_shape shape;
 } maker;
 
 /* One request to the shop. */
@@ -109,6 +110,28 @@ static void write_id(maker *m, uint32_t number, size_t bytes, uint64_t item)
     weir_pb_write_bytes(&m->out, number, (weir_str){(const char *)words, bytes});
 }
 
+static void write_numbered_attributes(maker *m, uint32_t number, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char key[32];
+        snprintf(key, sizeof key, "attribute.%zu", i);
+        write_text_attribute(m, number, key, PICK(m, routes));
+    }
+}
+
+/* The text, cut or repeated to the size that the shape asks for. */
+static void write_body(maker *m, weir_str text)
+{
+    size_t bytes = m->shape.has_body_bytes ? m->shape.body_bytes : text.len;
+    if (bytes == 0) return;
+    size_t body = weir_pb_begin(&m->out, WEIR_LOG_RECORD_BODY);
+    weir_pb_write_raw_varint(&m->out, WEIR_PB_TAG(WEIR_ANY_STRING, WEIR_PB_BYTES));
+    weir_pb_write_raw_varint(&m->out, bytes);
+    for (size_t done = 0; done < bytes; done += text.len)
+        weir_write_str(&m->out, weir_str_head(text, bytes - done));
+    weir_pb_end(&m->out, body);
+}
+
 static uint64_t next_item(maker *m)
 {
     m->time_ns += ITEM_INTERVAL_NS;
@@ -134,13 +157,16 @@ static void write_log(maker *m)
     snprintf(text, sizeof text, "%s %s for user %" PRIu32 " returned %d after %" PRIu64 " ms%s%s",
              v.method, v.route, v.user, v.status, duration_ms, v.failure != NULL ? ": " : "",
              v.failure != NULL ? v.failure : "");
-    weir_any_value_write(&m->out, WEIR_LOG_RECORD_BODY,
-                         weir_value_bytes(WEIR_TYPE_STRING, weir_str_of(text)));
-    snprintf(text, sizeof text, "%" PRIu64 "-%" PRIu64, m->generator->seed, item);
-    write_text_attribute(m, WEIR_LOG_RECORD_ATTRIBUTES, "log.record.uid", text);
-    write_visit_attributes(m, WEIR_LOG_RECORD_ATTRIBUTES, &v);
-    write_int_attribute(m, WEIR_LOG_RECORD_ATTRIBUTES, "duration_ms", duration_ms);
-    if (below(m, 4) == 0) {
+    write_body(m, weir_str_of(text));
+    if (m->shape.has_log_attributes) {
+        write_numbered_attributes(m, WEIR_LOG_RECORD_ATTRIBUTES, m->shape.log_attributes);
+    } else {
+        snprintf(text, sizeof text, "%" PRIu64 "-%" PRIu64, m->generator->seed, item);
+        write_text_attribute(m, WEIR_LOG_RECORD_ATTRIBUTES, "log.record.uid", text);
+        write_visit_attributes(m, WEIR_LOG_RECORD_ATTRIBUTES, &v);
+        write_int_attribute(m, WEIR_LOG_RECORD_ATTRIBUTES, "duration_ms", duration_ms);
+    }
+    if (below(m, 4) == 0 || m->shape.all_logs_traced) {
         write_id(m, WEIR_LOG_RECORD_TRACE_ID, WEIR_TRACE_ID_BYTES, item - item % SPANS_PER_TRACE);
         write_id(m, WEIR_LOG_RECORD_SPAN_ID, WEIR_SPAN_ID_BYTES, item);
     }
@@ -213,7 +239,10 @@ static void write_point(maker *m, uint32_t data, const char *route)
         weir_pb_write_double(&m->out, WEIR_NUMBER_POINT_AS_DOUBLE, below(m, 1000) / 1000.0);
     uint32_t attributes = data == WEIR_METRIC_DATA_HISTOGRAM ? WEIR_HISTOGRAM_POINT_ATTRIBUTES
                                                              : WEIR_NUMBER_POINT_ATTRIBUTES;
-    write_text_attribute(m, attributes, "http.route", route);
+    if (m->shape.has_point_attributes)
+        write_numbered_attributes(m, attributes, m->shape.point_attributes);
+    else
+        write_text_attribute(m, attributes, "http.route", route);
     weir_pb_end(&m->out, point);
 }
 
@@ -228,17 +257,24 @@ static void write_metric(maker *m, uint32_t points)
         {"shop.cache.hit_ratio", "1", WEIR_METRIC_DATA_GAUGE},
     };
     struct metric metric =
-        metrics[m->generator->items / POINTS_PER_METRIC % WEIR_COUNT_OF(metrics)];
+        metrics[m->generator->items / m->shape.points_per_metric % WEIR_COUNT_OF(metrics)];
     write_text(m, WEIR_METRIC_NAME, metric.name);
     write_text(m, WEIR_METRIC_UNIT, metric.unit);
     size_t data = weir_pb_begin(&m->out, metric.data);
     for (uint32_t i = 0; i < points; i++)
-        write_point(m, metric.data, routes[i]);
+        write_point(m, metric.data, routes[i % WEIR_COUNT_OF(routes)]);
     if (metric.data != WEIR_METRIC_DATA_GAUGE)
         weir_pb_write_varint(&m->out, WEIR_DATA_TEMPORALITY, TEMPORALITY_DELTA);
     if (metric.data == WEIR_METRIC_DATA_SUM)
         weir_pb_write_varint(&m->out, WEIR_DATA_IS_MONOTONIC, true);
     weir_pb_end(&m->out, data);
+}
+
+static void write_usual_resource_attribute(maker *m, const char *key, const char *value)
+{
+    for (size_t i = 0; i < m->shape.resource_attribute_count; i++)
+        if (strcmp(m->shape.resource_attributes[i].key, key) == 0) return;
+    write_text_attribute(m, WEIR_RESOURCE_ATTRIBUTES, key, value);
 }
 
 static void write_resource(maker *m, weir_signal signal, uint32_t items)
@@ -247,10 +283,12 @@ static void write_resource(maker *m, weir_signal signal, uint32_t items)
     snprintf(host, sizeof host, "node-%02" PRIu32 ".example.net", below(m, 16));
     size_t resource_group = weir_pb_begin(&m->out, WEIR_REQUEST_RESOURCES);
     size_t resource = weir_pb_begin(&m->out, WEIR_RESOURCE_GROUP_RESOURCE);
-    write_text_attribute(m, WEIR_RESOURCE_ATTRIBUTES, "service.name", PICK(m, services));
-    write_text_attribute(m, WEIR_RESOURCE_ATTRIBUTES, "host.name", host);
-    write_text_attribute(m, WEIR_RESOURCE_ATTRIBUTES, "k8s.namespace.name",
-                         below(m, 4) ? "production" : "staging");
+    write_usual_resource_attribute(m, "service.name", PICK(m, services));
+    write_usual_resource_attribute(m, "host.name", host);
+    write_usual_resource_attribute(m, "k8s.namespace.name", below(m, 4) ? "production" : "staging");
+    for (size_t i = 0; i < m->shape.resource_attribute_count; i++)
+        write_text_attribute(m, WEIR_RESOURCE_ATTRIBUTES, m->shape.resource_attributes[i].key,
+                             m->shape.resource_attributes[i].value);
     weir_pb_end(&m->out, resource);
 
     size_t scope_group = weir_pb_begin(&m->out, WEIR_RESOURCE_GROUP_SCOPES);
@@ -264,7 +302,8 @@ static void write_resource(maker *m, weir_signal signal, uint32_t items)
         else if (signal == WEIR_TRACES)
             write_span(m);
         else
-            write_metric(m, (uint32_t)WEIR_MIN(end - m->generator->items, POINTS_PER_METRIC));
+            write_metric(m,
+                         (uint32_t)WEIR_MIN(end - m->generator->items, m->shape.points_per_metric));
         weir_pb_end(&m->out, record);
     }
     weir_pb_end(&m->out, scope_group);
@@ -275,8 +314,12 @@ weir_status weir_generate(weir_generator *generator, weir_pool *pool, weir_signa
                           uint32_t items, uint64_t time_unix_ns, weir_batch **out, weir_error *err)
 {
     maker m = {generator, weir_writer_on(pool), time_unix_ns};
+    if (generator->shape != NULL) m.shape = *generator->shape;
+    if (m.shape.points_per_metric == 0) m.shape.points_per_metric = POINTS_PER_METRIC;
+    size_t metrics = WEIR_MAX(ITEMS_PER_RESOURCE / m.shape.points_per_metric, 1);
+    size_t most = signal == WEIR_METRICS ? metrics * m.shape.points_per_metric : ITEMS_PER_RESOURCE;
     while (items > 0 && !m.out.failed && m.out.len <= WEIR_OTLP_MAX_BYTES) {
-        uint32_t count = WEIR_MIN(items, ITEMS_PER_RESOURCE);
+        uint32_t count = (uint32_t)WEIR_MIN(items, most);
         write_resource(&m, signal, count);
         items -= count;
     }

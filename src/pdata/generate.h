@@ -8,7 +8,24 @@
 #include "base/random.h"
 #include "pdata/batch.h"
 
+typedef struct weir_generator_attribute {
+    const char *key, *value;
+} weir_generator_attribute;
+
+/* Departures from the usual data, for load tests. Zeroed, it has none. */
+typedef struct weir_generator_shape {
+    bool has_body_bytes, has_log_attributes,
+        has_point_attributes;                /* Whether the next three hold. */
+    size_t body_bytes;                       /* With 0, log records have no body. */
+    size_t log_attributes, point_attributes; /* This many strings, in place of the usual ones. */
+    size_t points_per_metric;
+    bool all_logs_traced;
+    const weir_generator_attribute *resource_attributes; /* They replace any with the same keys. */
+    size_t resource_attribute_count;
+} weir_generator_shape;
+
 typedef struct weir_generator {
+    const weir_generator_shape *shape; /* Or NULL. It may change between calls. */
     uint64_t seed;
     weir_random random;
     uint64_t items; /* Made so far. */

@@ -23,7 +23,7 @@ weir_status weir_query_node_compile(weir_component *component, weir_option_reade
     for (size_t i = 0; i < spec->ports.count; i++) {
         const weir_port_config *port = &spec->ports.items[i];
         if (port->targets.count == 0) continue;
-        if (i == spec->default_port) options.default_port = port->name;
+        if (i == spec->default_port && config->refusal == NULL) options.default_port = port->name;
         ports[options.port_count] = i;
         names[options.port_count++] = port->name;
     }
@@ -38,8 +38,19 @@ weir_status weir_query_node_compile(weir_component *component, weir_option_reade
             source->yaml != NULL ? weir_yaml_locate(source->yaml, place.line, place.column)
                                  : spec->position);
     WEIR_TRY(status);
-    if (!weir_opl_uses_port(config->plan, WEIR_OPL_DEFAULT_PORT)) return WEIR_OK;
+    if (config->refusal != NULL || !weir_opl_uses_port(config->plan, WEIR_OPL_DEFAULT_PORT))
+        return WEIR_OK;
     return weir_component_need_default_port(component, err);
+}
+
+weir_status weir_query_node_compile_written(weir_component *component, weir_option_reader *reader,
+                                            weir_writer *query, weir_error *err)
+{
+    weir_query_source source = {weir_writer_str(query)};
+    weir_status status = query->failed ? weir_fail_memory(err)
+                                       : weir_query_node_compile(component, reader, &source, err);
+    weir_writer_release(query);
+    return status;
 }
 
 void weir_query_node_release(void *config)
@@ -56,8 +67,20 @@ static weir_status route(void *context, const weir_opl_output *outputs, size_t c
     weir_output sent[WEIR_MAX_PORTS + 1];
     for (size_t i = 0; i < count; i++) {
         uint32_t port = outputs[i].port;
-        sent[i].port = port == WEIR_OPL_DEFAULT_PORT ? node->default_port : config->ports[port];
-        sent[i].batch = weir_batch_ref(outputs[i].batch);
+        sent[i] = (weir_output){
+            port == WEIR_OPL_DEFAULT_PORT ? node->default_port : config->ports[port],
+            weir_batch_ref(outputs[i].batch),
+        };
+    }
+    weir_outcome refusal;
+    if (config->refusal != NULL && count > 0 && outputs[0].port == WEIR_OPL_DEFAULT_PORT) {
+        refusal = *config->refusal;
+        if (count > 1 && refusal.verdict == WEIR_PERMANENT) {
+            refusal.verdict = WEIR_PARTIAL;
+            refusal.rejected = outputs[0].batch->items;
+        }
+        sent[0].port = WEIR_NO_PORT;
+        sent[0].refusal = &refusal;
     }
     weir_node_split(node, state->message, sent, count, weir_opl_is_deterministic(config->plan));
     return WEIR_OK;

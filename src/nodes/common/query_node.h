@@ -14,6 +14,9 @@
 typedef struct weir_query_config {
     weir_opl_plan *plan;
     const size_t *ports; /* The node's port for each of the plan's. */
+    /* A router may set this before compiling. Records that reach the end of the query are then
+     * nacked with it, and the node needs no default port. */
+    const weir_outcome *refusal;
 } weir_query_config;
 
 /* The type's state, or the first member of it. */
@@ -39,6 +42,15 @@ WEIR_NODISCARD weir_status weir_query_node_compile(weir_component *component,
                                                    weir_option_reader *reader,
                                                    const weir_query_source *source,
                                                    weir_error *err);
+
+/* The same for OPL that the type wrote itself. It releases the writer. */
+WEIR_NODISCARD weir_status weir_query_node_compile_written(weir_component *component,
+                                                           weir_option_reader *reader,
+                                                           weir_writer *query, weir_error *err);
+
+/* An entry for the option table of each of df_engine's routers. */
+#define WEIR_ADMISSION_POLICY \
+    {"admission_policy", WEIR_IGNORED("a full port holds senders back, and refuses nothing")}
 
 extern const weir_metric weir_query_node_metrics[];
 void weir_query_node_release(void *config);
