@@ -7,22 +7,26 @@ import platform
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import bench
-from bench import engines, inputs
-from bench.measure import Result, compare
+from bench import chart, engines, inputs
+from bench.measure import Result, compare, respond
+from bench.scaling import SCALING
 from bench.workloads import WORKLOADS
 from harness import tools
 
 ENGINES = ["weir", "collector", "df_engine", "relay"]
+ROWS = WORKLOADS | SCALING
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=bench.__doc__)
     add = parser.add_argument
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(WORKLOADS)}")
+    add("--scaling", action="store_true", help=f"measure start, idle memory and p99, and run: {', '.join(SCALING)}")
+    add("--chart", type=Path, metavar="FILE", help="write an SVG chart of the main workloads")
     add("--input", type=Path, metavar="FILE", help="length-prefixed OTLP requests, for the corpus or generated data")
     add("--signal", default="logs", help="what --input holds; only that signal's workloads run (default: logs)")
     add("--weir", type=Path, metavar="PATH", default=tools.ROOT / "build/weir", help="default: build/weir")
@@ -30,15 +34,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--relay", type=Path, metavar="PATH", default=tools.ROOT / "build/relay", help="default: build/relay")
     add("--engines", metavar="A,B", default=",".join(ENGINES), help="default: %(default)s")
     add("--runs", type=int, default=5, help="default: %(default)s")
-    add("--seconds", type=float, default=1, help="CPU time to aim at in each run (default: %(default)s)")
+    add("--seconds", type=float, default=0.5, help="how long each run should take (default: %(default)s)")
     arguments = parser.parse_args()
 
-    available = [name for name, each in WORKLOADS.items() if not arguments.input or each.signal == arguments.signal]
-    arguments.workloads = arguments.workloads or available
+    available = [name for name, each in ROWS.items() if not arguments.input or each.signal == arguments.signal]
+    arguments.workloads = arguments.workloads or [name for name in available if (name in SCALING) == arguments.scaling]
     arguments.engines = arguments.engines.split(",")
     for given, known in [(arguments.workloads, available), (arguments.engines, ENGINES)]:
         if unknown := [name for name in given if name not in known]:
             parser.error(f"cannot run {unknown[0]}; choose from {', '.join(known)}")
+    if arguments.scaling and arguments.input and arguments.signal != "logs":
+        parser.error("--scaling needs logs")
     for path in (arguments.input, arguments.df_engine):
         if path and not path.is_file():
             parser.error(f"there is no file {path}")
@@ -60,15 +66,30 @@ def print_row(cells: Iterable[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def print_head(first: str, others: Collection[str]) -> None:
+    print_row([first, *others])
+    print_row(["---", *["---:"] * len(others)])
+
+
 def cell(name: str, results: Mapping[str, Result]) -> str:
     if name not in results:
         return ""
-    result, weir = results[name], results.get("weir", Result())
-    if not result.runs:
+    figures, weir = results[name].figures, results.get("weir", Result()).figures
+    if figures is None:
         return "fails"
-    cpu_ns, peak_mib, wire_bytes = result.median()
-    ratio = f" ({cpu_ns / weir.median().cpu_ns_per_item:.1f}x)" if name != "weir" and weir.runs else ""
-    return f"{cpu_ns:,.0f}{ratio} / {peak_mib:.0f} / {wire_bytes:.1f}{' (faulty)' if result.fault else ''}"
+    cpu_ns, peak_mib, wire_bytes = figures
+    ratio = f" ({cpu_ns / weir.cpu_ns_per_item:.1f}x)" if name != "weir" and weir else ""
+    return f"{cpu_ns:,.0f}{ratio} / {peak_mib:.0f} / {wire_bytes:.1f}{' (faulty)' if results[name].fault else ''}"
+
+
+def print_responses(chosen: Mapping[str, engines.Engine], data: inputs.Input, arguments: argparse.Namespace) -> None:
+    workload = WORKLOADS["main"]
+    print_head("On `main`", ["Start to listening, ms", "Idle MiB", "Half load, requests/s", "p99 to ack there, ms"])
+    for name, engine in chosen.items():
+        if name in ("weir", *workload.peers):
+            start_ms, idle_mib, rate, p99_ms = respond(engine, workload, data, arguments.runs, arguments.seconds)
+            print_row([name, f"{start_ms:.0f}", f"{idle_mib:.1f}", f"{rate:,.0f}", f"{p99_ms:.1f}"])
+    print()
 
 
 def machine() -> str:
@@ -79,7 +100,7 @@ def machine() -> str:
 def main() -> int:
     arguments = parse_arguments()
     chosen = chosen_engines(arguments)
-    signals = {WORKLOADS[name].signal for name in arguments.workloads}
+    signals = {ROWS[name].signal for name in arguments.workloads} | ({"logs"} if arguments.scaling else set())
     data = {signal: inputs.choose(signal, arguments.input, arguments.df_engine) for signal in sorted(signals)}
     tools.go_peer("load")
 
@@ -87,17 +108,20 @@ def main() -> int:
     print(f"Median of {arguments.runs} on {machine()}.")
     print(f"Input: {', '.join(f'{each.count:,} {signal} from {each.origin}' for signal, each in data.items())}.")
     print(f"OTAP input is from {'df_engine, except on route-go-otap' if arguments.df_engine else 'the Go encoder'}.\n")
-    print_row(["Workload", *chosen])
-    print_row(["---", *["---:"] * len(chosen)])
-    faults: dict[tuple[str, str], str] = {}
+    print_head("Workload", chosen)
+    table: dict[str, dict[str, Result]] = {}
     for name in arguments.workloads:
-        workload = WORKLOADS[name]
+        workload = ROWS[name]
         taking_part = {engine: start for engine, start in chosen.items() if engine in ("weir", *workload.peers)}
-        results = compare(taking_part, workload, data[workload.signal], arguments.runs, arguments.seconds)
-        print_row([f"`{name}`", *(cell(engine, results) for engine in chosen)])
-        faults |= {(name, engine): result.fault for engine, result in results.items() if result.fault}
-
+        table[name] = compare(taking_part, workload, data[workload.signal], arguments.runs, arguments.seconds)
+        print_row([f"`{name}`", *(cell(engine, table[name]) for engine in chosen)])
     print()
+    if arguments.scaling:
+        print_responses(chosen, data["logs"], arguments)
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(table))
+
+    faults = {(name, engine): each.fault for name, row in table.items() for engine, each in row.items() if each.fault}
     for (name, engine), fault in faults.items():
         print(f"- {engine} on `{name}`: {fault if engine == 'weir' else textwrap.shorten(fault.splitlines()[0], 200)}")
     return int(any(engine == "weir" for _, engine in faults))

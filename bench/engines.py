@@ -56,7 +56,7 @@ def collector_config(workload: Workload, wiring: Wiring) -> Json:
 
 def start_weir(binary: Path, lab: Lab, workload: Workload, wiring: Wiring) -> Process:
     lab.binary = binary
-    return lab.weir(dataflow_config(workload, wiring), env=wiring.env)
+    return lab.weir(dataflow_config(workload, wiring), cores=workload.cores, env=wiring.env)
 
 
 def start_df_engine(binary: Path, lab: Lab, workload: Workload, wiring: Wiring) -> Process:

@@ -28,6 +28,10 @@ class Input:
     def count(self) -> int:
         return sum(len(items([request])) for request in otlp.load(self.signal, self.file.read_bytes()))
 
+    @cached_property
+    def request_count(self) -> int:
+        return len(otlp.split_frames(self.file.read_bytes()))
+
     def first_items(self, requests: int) -> list[Item]:
         """Without the metadata of metrics, for which the codec that checks OTAP has no table."""
         found = items(otlp.load(self.signal, first_messages(self.file, requests)))

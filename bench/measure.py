@@ -1,13 +1,14 @@
 """Checks and times pipelines between the sender and the destinations of tests/peers/load."""
 
 import contextlib
+import json
 import math
 import os
 import statistics
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ from harness.compare import items
 from harness.lab import READY, Lab
 from harness.process import Process
 
-REQUESTS_CHECKED = 20
+ITEMS_CHECKED = 5_000
+MAX_REQUESTS_CHECKED = 200
 MAX_PASSES = 30
 IDLE_INTERVAL_S = 0.5
 
@@ -30,22 +32,35 @@ class Figures(NamedTuple):
     bytes_per_item: float
 
 
+class Response(NamedTuple):
+    start_ms: float
+    idle_mib: float
+    half_load_per_s: float
+    p99_ms: float
+
+
+class Sent(NamedTuple):
+    """What the pipeline spent on a sender's work, and what the sender reports."""
+
+    cpu_s: float
+    elapsed_s: float
+    requests: int
+    p99_s: float = math.nan
+
+
 @dataclass
 class Result:
     """A pipeline whose output is wrong has a fault, but is still timed if it acknowledges everything."""
 
-    runs: list[Figures] = field(default_factory=list)
+    figures: Figures | None = None
     fault: str = ""
-
-    def median(self) -> Figures:
-        return Figures(*map(statistics.median, zip(*self.runs, strict=True)))
 
 
 @contextlib.contextmanager
-def pinned(position: int) -> Iterator[None]:
-    """Processes that start within inherit one core: the first of ours (0) or the last (-1)."""
+def pinned(cores: slice) -> Iterator[None]:
+    """Processes that start within inherit these of our cores."""
     allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {sorted(allowed)[position]})
+    os.sched_setaffinity(0, sorted(allowed)[cores])
     try:
         yield
     finally:
@@ -53,7 +68,7 @@ def pinned(position: int) -> Iterator[None]:
 
 
 class Rig:
-    """A pipeline on one core, and its destinations and sender on another."""
+    """A pipeline on the first core, or the first few, and its destinations and sender on the last."""
 
     def __init__(self, lab: Lab, engine: Engine, workload: Workload, *, decode: bool) -> None:
         self._lab, self._workload = lab, workload
@@ -64,11 +79,11 @@ class Rig:
         self._wiring = Wiring(lab.port(), ports, {"BENCH_CA": str(self._identity.ca), "BENCH_FOLDER": str(folder)})
         self.files = {name: lab.path(f"{name}.pb") for name in ports if decode}
         self._sinks = [self._start_sink(name) for name in ports]
-        with pinned(0):
+        with pinned(slice(workload.cores)):
             self.pipeline = engine(lab, workload, self._wiring)
 
     def _load(self, command: str, port: int, *arguments: object) -> Process:
-        with pinned(-1):
+        with pinned(slice(-1, None)):
             flags = (f"-port={port}", f"-signal={self._workload.signal}")
             return self._lab.spawn(tools.go_peer("load"), command, *flags, *arguments)
 
@@ -79,15 +94,15 @@ class Rig:
         sink.wait_for_log(READY)
         return sink
 
-    def send(self, file: Path, passes: int = 1) -> float:
-        """Returns the CPU seconds that the pipeline spent."""
+    def send(self, file: Path, passes: int = 1, *flags: str) -> Sent:
         before = self.pipeline.cpu_seconds()
-        sender = self._load("send", self._wiring.port, *self._workload.source.send_flags, f"-passes={passes}", file)
+        flags += (*self._workload.source.send_flags, f"-passes={passes}")
+        sender = self._load("send", self._wiring.port, *flags, file)
         if sender.wait(timeout_s=None) != 0:
             raise AssertionError(f"not acknowledged: {sender.log}")
         if self._workload.job.answers_early:
             self._wait_until_idle()
-        return self.pipeline.cpu_seconds() - before
+        return Sent(self.pipeline.cpu_seconds() - before, **json.loads(sender.stdout.read_text()))
 
     def _wait_until_idle(self) -> None:
         busy_s = math.inf
@@ -111,24 +126,35 @@ def _rig(engine: Engine, workload: Workload, *, decode: bool) -> Iterator[tuple[
 
 def check(engine: Engine, workload: Workload, data: Input) -> str:
     """What is wrong with the output for the first requests, if anything."""
-    sample = first_messages(workload.source.prepare(data), REQUESTS_CHECKED)
+    requests = min(MAX_REQUESTS_CHECKED, math.ceil(ITEMS_CHECKED * data.request_count / data.count))
+    sample = first_messages(workload.source.prepare(data), requests)
     with _rig(engine, workload, decode=True) as (lab, rig):
         rig.send(lab.write(sample, "sample"))
         got = {port: items(otlp.load(workload.signal, file.read_bytes())) for port, file in rig.files.items()}
-    return workload.job.check(data.first_items(REQUESTS_CHECKED), got)
+    return workload.job.check(data.first_items(requests), got)
 
 
-def time_once(engine: Engine, workload: Workload, data: Input, cpu_seconds: float) -> Figures:
-    file = workload.source.prepare(data)
+def _passes_to_fill(seconds: float, one_pass: Sent) -> int:
+    return max(1, min(MAX_PASSES, round(seconds / one_pass.elapsed_s)))
+
+
+def _runs(engine: Engine, workload: Workload, data: Input, runs: int, seconds: float) -> Iterator[Figures | None]:
+    """Warms a pipeline and then times it, a run at each step. The last step gives the figures."""
+    file, costs_ns = workload.source.prepare(data), []
     with _rig(engine, workload, decode=False) as (_, rig):
-        passes = max(1, min(MAX_PASSES, math.ceil(cpu_seconds / rig.send(file))))
-        spent, peak_mib = rig.send(file, passes), rig.pipeline.peak_mib()
-        return Figures(spent * 1e9 / passes / data.count, peak_mib, rig.finish() / (passes + 1) / data.count)
+        passes = _passes_to_fill(seconds, rig.send(file))
+        for _turn in range(runs):
+            yield None
+            costs_ns.append(rig.send(file, passes).cpu_s * 1e9 / passes / data.count)
+        peak_mib, items_sent = rig.pipeline.peak_mib(), (1 + runs * passes) * data.count
+        figures = Figures(statistics.median(costs_ns), peak_mib, rig.finish() / items_sent)
+    yield figures
 
 
 def compare(
-    engines: Mapping[str, Engine], workload: Workload, data: Input, runs: int, cpu_seconds: float
+    engines: Mapping[str, Engine], workload: Workload, data: Input, runs: int, seconds: float
 ) -> dict[str, Result]:
+    data = workload.reshape(data)
     results = {name: Result() for name in engines}
 
     @contextlib.contextmanager
@@ -141,9 +167,28 @@ def compare(
     for name, engine in engines.items():
         with noting_faults(name) as result:
             result.fault = check(engine, workload, data)
-    for turn in range(runs):
-        for name, engine in engines.items():
+    steps = {name: _runs(engine, workload, data, runs, seconds) for name, engine in engines.items()}
+    for _turn in range(1 + runs):
+        for name in engines:
             with noting_faults(name) as result:
-                if len(result.runs) == turn:  # One that could not finish a run gets no other.
-                    result.runs.append(time_once(engine, workload, data, cpu_seconds))
+                result.figures = next(steps[name], None)  # One that failed has no more steps.
     return results
+
+
+def _respond_once(engine: Engine, workload: Workload, data: Input, seconds: float) -> Response:
+    file = workload.source.prepare(data)
+    with _rig(engine, workload, decode=False) as (_, rig):
+        start_s = time.monotonic() - rig.pipeline.started_s
+        time.sleep(IDLE_INTERVAL_S)
+        idle_mib = rig.pipeline.peak_mib()
+        rig.send(file)
+        full = rig.send(file)
+        half_rate = full.requests / full.elapsed_s / 2
+        half = rig.send(file, _passes_to_fill(seconds, full), f"-rate={half_rate}")
+        return Response(start_s * 1e3, idle_mib, half_rate, half.p99_s * 1e3)
+
+
+def respond(engine: Engine, workload: Workload, data: Input, runs: int, seconds: float) -> Response:
+    """Starts a pipeline afresh for each run, and gives the median of each figure."""
+    each = [_respond_once(engine, workload, data, seconds) for _ in range(runs)]
+    return Response(*map(statistics.median, zip(*each, strict=True)))

@@ -69,6 +69,8 @@ class Workload:
     outputs: Mapping[str, Output]
     signal: str = "logs"
     peers: tuple[str, ...] = ("collector", "df_engine")
+    reshape: Callable[[inputs.Input], inputs.Input] = lambda data: data
+    cores: int = 1
 
 
 LARGE: Json = {"max_decoding_message_size": "64MiB"}

@@ -186,5 +186,5 @@ def wait_for_port(port: int, process: Process) -> None:
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 return
-        time.sleep(0.01)
+        time.sleep(0.002)
     raise AssertionError(f"{process.name} did not listen on port {port}:\n{process.log}")

@@ -31,6 +31,7 @@ class Process:
         self._log_ended = False
         self._log_grew = threading.Condition()
         self._accounted_for = False
+        self.started_s = time.monotonic()
         with stdout.open("wb") as out:
             self._child = subprocess.Popen(
                 [str(word) for word in argv],
