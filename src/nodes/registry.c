@@ -16,6 +16,7 @@
     X(fanout_processor) \
     X(filter_processor) \
     X(log_sampling_processor) \
+    X(asap_sketches_processor) \
     X(retry_processor) \
     X(transform_processor) \
     X(type_router_processor) \

@@ -1,0 +1,84 @@
+/* How a sketch travels as a metric: a Gauge point with the value 0, whose attributes are the
+ * series' labels and those below. All but the last are ASAP's. */
+#pragma once
+
+#include "pdata/batch.h"
+#include "sketch/key.h"
+#include "sketch/sketch.h"
+
+#define WEIR_ATTRIBUTE_ENVELOPE "_asap_envelope"
+#define WEIR_ATTRIBUTE_TYPE "_asap_sketch_type"
+#define WEIR_ATTRIBUTE_ENCODING "_asap_encoding"
+#define WEIR_ATTRIBUTE_AGG_ID "_asap_agg_id"
+#define WEIR_ATTRIBUTE_VERSION "_asap_schema_version"
+#define WEIR_ATTRIBUTE_START "_asap_window_start_ms"
+#define WEIR_ATTRIBUTE_END "_asap_window_end_ms"
+#define WEIR_ATTRIBUTE_SAMPLES "sample_count"
+#define WEIR_ATTRIBUTE_SECONDS "window_duration_seconds"
+#define WEIR_ATTRIBUTE_CANDIDATES "_asap_candidates" /* An array, which ASAP does not read. */
+
+/* Labels that the node adds, so that what it keeps apart can be told apart. */
+#define WEIR_LABEL_METRIC "source_metric"
+#define WEIR_LABEL_SKETCH "source_sketch"
+#define WEIR_LABEL_OVERFLOW "otel.metric.overflow"
+
+/* Labels hold attributes: the type is a weir_type, and a number is the bytes of its weir_word. */
+weir_value weir_label_value(const weir_label *label);
+/* The label borrows from the vector. */
+static inline weir_label weir_label_at(weir_str name, const weir_vector *values, uint32_t row)
+{
+    uint32_t entry = values->keys != NULL ? values->keys[row] : row;
+    uint8_t type = values->types[entry];
+    const weir_word *word = &values->words[entry];
+    if (type >= WEIR_TYPE_STRING)
+        return (weir_label){name, {word->ptr, values->lengths[entry]}, type};
+    return (weir_label){
+        name, {(const char *)word, type > WEIR_TYPE_EMPTY ? sizeof *word : 0}, type};
+}
+
+/* Appends a string as it is, a number or boolean as it is spelled, and anything else in hex. */
+void weir_label_write_text(weir_writer *writer, const weir_label *label);
+
+/* The attributes of one level of a batch, row by row. */
+typedef struct weir_row_labels {
+    weir_label *labels;
+    uint32_t *starts; /* Row i has those from starts[i] up to starts[i + 1]. */
+} weir_row_labels;
+
+WEIR_NODISCARD weir_status weir_row_labels_read(weir_batch *batch, weir_level level, uint32_t rows,
+                                                weir_arena *arena, weir_row_labels *out,
+                                                weir_error *err);
+
+static inline weir_label *weir_labels_of(const weir_row_labels *all, uint32_t row, size_t *count)
+{
+    *count = all->starts[row + 1] - all->starts[row];
+    return all->labels + all->starts[row];
+}
+
+/* The last label with this name, or NULL. */
+static inline const weir_label *weir_labels_find(const weir_label *labels, size_t count,
+                                                 weir_str name)
+{
+    while (count-- > 0)
+        if (weir_str_equal(labels[count].name, name)) return &labels[count];
+    return NULL;
+}
+
+/* What the attributes of a point say. It borrows from them. */
+typedef struct weir_envelope {
+    weir_value frame, candidates;
+    weir_str type, encoding; /* Empty if unspecified. */
+    uint64_t agg_id;
+    uint64_t start_ns, end_ns; /* 0 if not given. */
+    uint64_t samples;          /* Likewise. */
+} weir_envelope;
+
+/* False for a point that has no envelope, or the empty one of ASAP's estimates. */
+WEIR_NODISCARD bool weir_envelope_find(const weir_label *labels, size_t count, weir_envelope *out);
+/* Whether an attribute describes the envelope, and so is no label of its series. */
+bool weir_envelope_owns(weir_str name);
+/* Decodes the frame with `read`, which is weir_sketch_read or weir_sketch_read_any. */
+WEIR_NODISCARD weir_status weir_envelope_open(const weir_envelope *envelope,
+                                              __typeof__(weir_sketch_read) *read, weir_pool *pool,
+                                              const weir_sketch_params *params, weir_sketch **out,
+                                              weir_error *err);

@@ -1,0 +1,168 @@
+#include "nodes/processors/asap_sketches/naming.h"
+
+void weir_naming_init(weir_naming *naming, weir_pool *pool, const weir_asap_config *config,
+                      const weir_asap_rows *rows, weir_str origin)
+{
+    naming->config = config;
+    naming->rows = rows;
+    naming->origin = origin;
+    naming->key = naming->resource = naming->text = weir_writer_on(pool);
+    naming->plan = NULL;
+}
+
+void weir_naming_release(weir_naming *naming)
+{
+    weir_writer_release(&naming->key);
+    weir_writer_release(&naming->resource);
+    weir_writer_release(&naming->text);
+}
+
+/* Leaves just the origin, resource and metric in the key. False if the resource has too many
+ * labels. */
+static bool begin_key(weir_naming *n, const weir_plan *plan, uint32_t row, weir_str metric)
+{
+    bool omitted = plan->omit_resource_attrs || plan->global_aggregation;
+    uint32_t resource = omitted ? 0 : weir_row_resource(n->rows, row);
+    size_t count = 0;
+    const weir_label *labels =
+        omitted ? NULL : weir_labels_of(&n->rows->resource_labels, resource, &count);
+    bool fits = count <= WEIR_KEY_MAX_LABELS;
+
+    bool same_resource = n->plan == plan && n->resource_row == resource;
+    if (!same_resource) {
+        n->resource.len = 0;
+        if (fits && count > 0) {
+            memcpy(n->labels, labels, count * sizeof *labels);
+            weir_labels_write(&n->resource, n->labels, weir_labels_sort(n->labels, count));
+        }
+    }
+    if (!same_resource || n->metric.ptr != metric.ptr || n->metric.len != metric.len) {
+        n->key.len = 0;
+        weir_key_write(&n->key,
+                       &(weir_key_parts){n->origin, weir_writer_str(&n->resource), metric});
+        n->prefix_bytes = n->key.len;
+    }
+    n->plan = plan;
+    n->resource_row = resource;
+    n->metric = metric;
+    n->key.len = n->prefix_bytes;
+    return fits;
+}
+
+/* Returns how many attributes it chose, which are in `n->labels` unless they are too many. */
+static size_t choose_attributes(weir_naming *n, const weir_plan *plan, const weir_label *labels,
+                                size_t count, bool is_envelope)
+{
+    size_t chosen = 0;
+    for (size_t i = 0; i < plan->aggregate_by.count; i++) {
+        const weir_label *label =
+            weir_labels_find(labels, count, weir_str_of(plan->aggregate_by.items[i]));
+        if (label != NULL) n->labels[chosen++] = *label;
+    }
+    if (plan->aggregate_by.count > 0 || n->config->group_by.count > 0) return chosen;
+    for (size_t i = 0; i < count && chosen <= WEIR_KEY_MAX_LABELS; i++)
+        if (!is_envelope ||
+            !(weir_envelope_owns(labels[i].name) || weir_str_is(labels[i].name, WEIR_LABEL_METRIC)))
+            n->labels[chosen++] = labels[i];
+    return chosen;
+}
+
+/* An envelope was grouped by an earlier tier, so a label that it has already is kept. */
+static size_t add_groupings(weir_naming *n, uint32_t row, size_t chosen, const weir_label *given,
+                            size_t given_count)
+{
+    for (size_t i = 0; i < n->config->group_by.count; i++) {
+        weir_str name = weir_str_of(n->config->group_by.items[i].key);
+        const weir_label *own = weir_labels_find(given, given_count, name);
+        n->labels[chosen] =
+            own != NULL ? *own
+                        : weir_label_at(name, &n->rows->expressions[WEIR_FIRST_GROUPING + i], row);
+        chosen += n->labels[chosen].type > WEIR_TYPE_EMPTY;
+    }
+    return chosen;
+}
+
+/* What keeps different metrics apart. An envelope stands for the metric that it was made from; if
+ * it also has another name than our output, that goes into `*sketch`. */
+static weir_str metric_of(const weir_naming *n, const weir_plan *plan, uint32_t row,
+                          bool is_envelope, weir_str *sketch)
+{
+    *sketch = (weir_str){0};
+    if (plan->global_aggregation || n->rows->batch->signal != WEIR_METRICS) return *sketch;
+    weir_str name = weir_row_name(n->rows, row);
+    if (!is_envelope) return plan->one_metric ? *sketch : name;
+
+    if (weir_str_is(name, plan->name)) name = (weir_str){0};
+    size_t count;
+    const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
+    const weir_label *source = weir_labels_find(labels, count, WEIR_STR(WEIR_LABEL_METRIC));
+    if (source == NULL || source->type != WEIR_TYPE_STRING) return name;
+    const weir_label *earlier = weir_labels_find(labels, count, WEIR_STR(WEIR_LABEL_SKETCH));
+    *sketch = earlier != NULL && earlier->type == WEIR_TYPE_STRING ? earlier->value : name;
+    return source->value;
+}
+
+bool weir_naming_key(weir_naming *n, const weir_plan *plan, uint32_t row, bool is_envelope,
+                     weir_str *out)
+{
+    weir_str sketch;
+    bool fits = begin_key(n, plan, row, metric_of(n, plan, row, is_envelope, &sketch));
+    if (!plan->global_aggregation) {
+        size_t count;
+        const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
+        size_t chosen = choose_attributes(n, plan, labels, count, is_envelope);
+        fits &= chosen <= WEIR_KEY_MAX_LABELS &&
+                !(is_envelope && weir_labels_find(labels, count, WEIR_STR(WEIR_LABEL_OVERFLOW)));
+        if (fits) {
+            chosen = add_groupings(n, row, chosen, labels, is_envelope ? count : 0);
+            if (sketch.len > 0)
+                n->labels[chosen++] =
+                    (weir_label){WEIR_STR(WEIR_LABEL_SKETCH), sketch, WEIR_TYPE_STRING};
+            weir_labels_write(&n->key, n->labels, weir_labels_sort(n->labels, chosen));
+        }
+    }
+    if (n->key.failed || n->resource.failed) return false;
+    *out = weir_writer_str(&n->key);
+    if (fits) return true;
+
+    n->plan = NULL; /* The resource's room is borrowed, so the next key starts afresh. */
+    n->resource.len = 0;
+    weir_key_write_overflow(&n->resource, *out);
+    *out = weir_writer_str(&n->resource);
+    return !n->resource.failed;
+}
+
+bool weir_naming_text(weir_naming *n, const weir_label *label, weir_str *out)
+{
+    *out = label->value;
+    if (label->type == WEIR_TYPE_STRING) return true;
+    n->text.len = 0;
+    weir_label_write_text(&n->text, label);
+    *out = weir_writer_str(&n->text);
+    return !n->text.failed;
+}
+
+/* With no expression the item is ASAP's: "name=value;" for each attribute, in order of name. */
+bool weir_naming_item(weir_naming *n, const weir_plan *plan, uint32_t row, weir_str *out)
+{
+    if (n->config->item != NULL) {
+        weir_label item =
+            weir_label_at((weir_str){0}, &n->rows->expressions[WEIR_EXPRESSION_ITEM], row);
+        return weir_naming_text(n, &item, out);
+    }
+    size_t count;
+    const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
+    count = WEIR_MIN(count, WEIR_KEY_MAX_LABELS);
+    memcpy(n->labels, labels, count * sizeof *labels);
+    count = weir_labels_sort(n->labels, count);
+    n->text.len = 0;
+    for (size_t i = 0; i < count; i++) {
+        weir_write_str(&n->text, n->labels[i].name);
+        weir_write_byte(&n->text, '=');
+        weir_label_write_text(&n->text, &n->labels[i]);
+        weir_write_byte(&n->text, ';');
+    }
+    bool by_default = count == 0 && plan->type == WEIR_COUNT_SKETCH;
+    *out = by_default ? weir_str_of(plan->default_key) : weir_writer_str(&n->text);
+    return !n->text.failed;
+}

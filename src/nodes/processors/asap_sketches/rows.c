@@ -1,0 +1,146 @@
+#include "nodes/processors/asap_sketches/rows.h"
+
+#include "base/hash.h"
+
+static weir_status read_column(const weir_asap_rows *rows, weir_level level, weir_field field,
+                               weir_vector *out, weir_error *err)
+{
+    return weir_batch_project(rows->batch, &(weir_path){level, field}, 1, rows->arena, out, err);
+}
+
+static weir_status read_structure(weir_asap_rows *rows, weir_error *err)
+{
+    weir_rows resources, points = {0};
+    WEIR_TRY(weir_batch_rows(rows->batch, WEIR_LEVEL_RESOURCE, rows->arena, &resources, err));
+    WEIR_TRY(weir_batch_rows(rows->batch, WEIR_LEVEL_SCOPE, rows->arena, &rows->scopes, err));
+    WEIR_TRY(weir_batch_rows(rows->batch, WEIR_LEVEL_RECORD, rows->arena, &rows->all_records, err));
+    if (rows->level == WEIR_LEVEL_POINT)
+        WEIR_TRY(weir_batch_rows(rows->batch, WEIR_LEVEL_POINT, rows->arena, &points, err));
+    rows->resource_count = resources.count;
+    rows->records = points.parents;
+    rows->count = rows->level == WEIR_LEVEL_POINT ? points.count : rows->all_records.count;
+    return WEIR_OK;
+}
+
+static weir_status read_fields(weir_asap_rows *rows, weir_error *err)
+{
+    static const weir_field times[WEIR_SIGNAL_COUNT][2] = {
+        [WEIR_LOGS] = {WEIR_FIELD_TIME, WEIR_FIELD_OBSERVED_TIME},
+        [WEIR_TRACES] = {WEIR_FIELD_START_TIME, WEIR_FIELD_DURATION},
+        [WEIR_METRICS] = {WEIR_FIELD_TIME, WEIR_FIELD_START_TIME},
+    };
+    const weir_path paths[] = {
+        {WEIR_LEVEL_RECORD, WEIR_FIELD_NAME},
+        {WEIR_LEVEL_RECORD, WEIR_FIELD_TEMPORALITY},
+        {rows->level, times[rows->batch->signal][0]},
+        {rows->level, times[rows->batch->signal][1]},
+        {rows->level, WEIR_FIELD_VALUE},
+    };
+    weir_vector columns[WEIR_COUNT_OF(paths)];
+    WEIR_TRY(
+        weir_batch_project(rows->batch, paths, WEIR_COUNT_OF(paths), rows->arena, columns, err));
+    rows->names = columns[0];
+    rows->temporalities = columns[1];
+    rows->time = columns[2];
+    rows->other_time = columns[3];
+    rows->values = columns[4];
+    return WEIR_OK;
+}
+
+weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *arena,
+                                weir_asap_rows *out, weir_error *err)
+{
+    const weir_asap_state *state = node->state;
+    *out = (weir_asap_rows){batch, arena,
+                            batch->signal == WEIR_METRICS ? WEIR_LEVEL_POINT : WEIR_LEVEL_RECORD};
+    WEIR_TRY(read_structure(out, err));
+    WEIR_TRY(read_fields(out, err));
+    WEIR_TRY(weir_row_labels_read(batch, out->level, out->count, arena, &out->labels, err));
+    WEIR_TRY(weir_row_labels_read(batch, WEIR_LEVEL_RESOURCE, out->resource_count, arena,
+                                  &out->resource_labels, err));
+    for (size_t i = 0; i < WEIR_MAX_EXPRESSIONS; i++)
+        if (state->expressions[i] != NULL)
+            WEIR_TRY(
+                weir_opl_evaluate(state->expressions[i], batch, arena, &out->expressions[i], err));
+    return WEIR_OK;
+}
+
+static uint64_t unsigned_at(const weir_vector *vector, uint32_t row)
+{
+    return (uint64_t)weir_vector_row(vector, row).word.integer;
+}
+
+uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row)
+{
+    uint64_t time_ns = unsigned_at(&rows->time, row);
+    if (rows->batch->signal == WEIR_TRACES) return time_ns + unsigned_at(&rows->other_time, row);
+    if (rows->batch->signal == WEIR_LOGS && time_ns == 0)
+        return unsigned_at(&rows->other_time, row);
+    return time_ns;
+}
+
+/* ---- The identity of a cumulative stream, as a hash that is carried down the levels ---- */
+
+static uint64_t hash_onto(uint64_t hash, weir_str bytes)
+{
+    return XXH3_64bits_withSeed(bytes.ptr, bytes.len, hash);
+}
+
+static uint64_t hash_text(uint64_t hash, const weir_vector *vector, uint32_t row)
+{
+    return hash_onto(hash, weir_value_str(weir_vector_row(vector, row)));
+}
+
+/* A sum, so that their order does not matter. */
+static uint64_t hash_labels(uint64_t hash, const weir_row_labels *all, uint32_t row)
+{
+    size_t count;
+    const weir_label *labels = weir_labels_of(all, row, &count);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += hash_onto(weir_hash(labels[i].name) + labels[i].type, labels[i].value);
+    return hash_onto(hash, (weir_str){(const char *)&sum, sizeof sum});
+}
+
+static weir_status hash_scopes(const weir_asap_rows *rows, weir_str origin, uint64_t *hashes,
+                               weir_error *err)
+{
+    weir_vector names, versions;
+    weir_row_labels labels;
+    WEIR_TRY(read_column(rows, WEIR_LEVEL_SCOPE, WEIR_FIELD_NAME, &names, err));
+    WEIR_TRY(read_column(rows, WEIR_LEVEL_SCOPE, WEIR_FIELD_VERSION, &versions, err));
+    WEIR_TRY(weir_row_labels_read(rows->batch, WEIR_LEVEL_SCOPE, rows->scopes.count, rows->arena,
+                                  &labels, err));
+    uint64_t *resources = WEIR_ARENA_ARRAY(rows->arena, uint64_t, rows->resource_count);
+    if (resources == NULL) return weir_fail_memory(err);
+    for (uint32_t i = 0; i < rows->resource_count; i++)
+        resources[i] = hash_labels(weir_hash(origin), &rows->resource_labels, i);
+    for (uint32_t i = 0; i < rows->scopes.count; i++) {
+        uint64_t hash = hash_labels(resources[rows->scopes.parents[i]], &labels, i);
+        hashes[i] = hash_text(hash_text(hash, &names, i), &versions, i);
+    }
+    return WEIR_OK;
+}
+
+weir_status weir_asap_rows_totals(const weir_asap_rows *rows, weir_str origin, weir_total **out,
+                                  weir_error *err)
+{
+    uint64_t *scopes = WEIR_ARENA_ARRAY(rows->arena, uint64_t, rows->scopes.count);
+    weir_total *totals = *out = WEIR_ARENA_ARRAY(rows->arena, weir_total, rows->count);
+    if (scopes == NULL || totals == NULL) return weir_fail_memory(err);
+    weir_vector monotonic;
+    WEIR_TRY(hash_scopes(rows, origin, scopes, err));
+    WEIR_TRY(read_column(rows, WEIR_LEVEL_RECORD, WEIR_FIELD_IS_MONOTONIC, &monotonic, err));
+    for (uint32_t row = 0; row < rows->count; row++) {
+        uint32_t record = rows->records[row];
+        uint64_t metric =
+            hash_text(scopes[rows->all_records.parents[record]], &rows->names, record);
+        totals[row] = (weir_total){
+            .stream = hash_labels(metric, &rows->labels, row),
+            .start_ns = unsigned_at(&rows->other_time, row),
+            .time_ns = unsigned_at(&rows->time, row),
+            .monotonic = unsigned_at(&monotonic, record) != 0,
+        };
+    }
+    return WEIR_OK;
+}

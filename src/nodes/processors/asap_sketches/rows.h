@@ -1,0 +1,56 @@
+/* What the node needs of a batch, as columns. A row is a metric's point, a log record or a span. */
+#pragma once
+
+#include "nodes/processors/asap_sketches/carrier.h"
+#include "nodes/processors/asap_sketches/parts.h"
+#include "pdata/batch.h"
+
+typedef struct weir_asap_rows {
+    weir_batch *batch;
+    weir_arena *arena;
+    weir_level level;
+    uint32_t count;
+    const uint32_t *records; /* The record of each row; NULL if the rows are records. */
+    weir_rows scopes, all_records;
+    uint32_t resource_count;
+
+    weir_vector names, temporalities;     /* For each record. */
+    weir_vector time, other_time, values; /* For each row. */
+    weir_row_labels labels, resource_labels;
+    weir_vector expressions[WEIR_MAX_EXPRESSIONS]; /* Those that the node has. */
+} weir_asap_rows;
+
+/* The result points into the batch and the arena. */
+WEIR_NODISCARD weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch,
+                                               weir_arena *arena, weir_asap_rows *out,
+                                               weir_error *err);
+
+static inline uint32_t weir_row_record(const weir_asap_rows *rows, uint32_t row)
+{
+    return rows->records != NULL ? rows->records[row] : row;
+}
+
+static inline uint32_t weir_row_resource(const weir_asap_rows *rows, uint32_t row)
+{
+    return rows->scopes.parents[rows->all_records.parents[weir_row_record(rows, row)]];
+}
+
+static inline weir_str weir_row_name(const weir_asap_rows *rows, uint32_t row)
+{
+    return weir_value_str(weir_vector_row(&rows->names, weir_row_record(rows, row)));
+}
+
+/* A point's time, a log record's or else when it was observed, or a span's end. 0 if unknown. */
+uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row);
+
+static inline bool weir_row_is_cumulative(const weir_asap_rows *rows, uint32_t row)
+{
+    enum { CUMULATIVE = 2 };
+    return weir_vector_row(&rows->temporalities, weir_row_record(rows, row)).word.integer ==
+               CUMULATIVE &&
+           weir_vector_row(&rows->values, row).type != WEIR_TYPE_MISSING;
+}
+
+/* For each point, all of a weir_total but its value. `origin` tells tenants' streams apart. */
+WEIR_NODISCARD weir_status weir_asap_rows_totals(const weir_asap_rows *rows, weir_str origin,
+                                                 weir_total **out, weir_error *err);
