@@ -24,6 +24,7 @@ struct weir_host {
     weir_random random;
     struct uv_loop_s *loop; /* NULL in a simulation, where network nodes cannot run. */
     unsigned cpu;
+    struct weir_tap *taps; /* See engine/tap.h. */
 
     uint64_t (*now_ns)(weir_host *host);  /* Monotonic. */
     uint64_t (*wall_ns)(weir_host *host); /* Since the Unix epoch. */

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "engine/graph.h"
+#include "engine/tap.h"
 
 const weir_outcome weir_shutting_down = {
     .verdict = WEIR_RETRYABLE,
@@ -63,6 +64,8 @@ void weir_node_send_unpaced(weir_node *node, size_t port, weir_message *message)
     weir_counter_add(&flow->bytes, batch->bytes);
     tally(node, WEIR_DELIVERED, batch);
     tally(target, WEIR_RECEIVED, batch);
+    for (weir_tap *tap = node->host->taps; WEIR_UNLIKELY(tap != NULL); tap = tap->next)
+        tap->see(tap, node, port, target, message->batch);
     weir_queue_push(&target->inbox, message);
     node->ports[port].sent++;
 }

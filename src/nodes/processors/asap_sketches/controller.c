@@ -177,7 +177,9 @@ weir_status weir_controller_start(weir_node *node, weir_error *err)
 {
     const weir_asap_config *config = node->config;
     weir_controller *controller = controller_of(node);
-    if (config->controller.url == NULL || node->core != 0) return WEIR_OK;
+    /* `weir test` has no loop, and tries the plan in the configuration. */
+    if (config->controller.url == NULL || node->core != 0 || node->host->loop == NULL)
+        return WEIR_OK;
     WEIR_TRY(weir_http_client_create(node->host->loop, node->pool, &config->controller.client,
                                      &controller->client, err));
     weir_node_after(node, &controller->timer, 0, next_call);

@@ -1,0 +1,453 @@
+/* weir test: runs cases against a configuration, and explains those that fail. */
+#include "base/time.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/rehearsal.h"
+#include "cli/written_record.h"
+
+#include <stdio.h>
+#include <time.h>
+
+enum { MAX_RECORDS = 1000 }; /* In one list of a case. Matching takes their square. */
+
+typedef struct test_flags {
+    const char *config, *only;
+} test_flags;
+
+static const weir_option flags[] = {
+    {"config", WEIR_FIELD(STRING, test_flags, config), .alias = "c",
+     .help = "The configuration to test, in place of the one that the file names."},
+    {"only", WEIR_FIELD(STRING, test_flags, only),
+     .help = "Run only the cases whose names contain this."},
+    {0},
+};
+
+static const weir_usage usage = {
+    "weir test",
+    "FILE",
+    1,
+    1,
+    "Runs the cases in FILE against a configuration's processors. Nothing listens, is sent or is\n"
+    "stored. It exits with 1 if a case fails. A file looks like this:\n\n"
+    "  config: weir.yaml\n"
+    "  cases:\n"
+    "    - name: errors go to their own port\n"
+    "      logs:\n"
+    "        - {severity_text: ERROR, body: card declined, attributes: {user: 7}}\n"
+    "      expect:\n"
+    "        split[\"errors\"]: [{body: card declined}]\n"
+    "        archive: []",
+    flags,
+};
+
+typedef struct test_case {
+    const char *name, *receiver;
+    const weir_yaml *input[WEIR_SIGNAL_COUNT], *expect;
+    weir_verdict verdict;
+} test_case;
+
+typedef struct test_file {
+    const char *config, *now;
+    WEIR_LIST_OF(test_case) cases;
+} test_file;
+
+#define VERDICTS                                                                 \
+    {"ack", WEIR_ACK}, {"partial", WEIR_PARTIAL}, {"permanent", WEIR_PERMANENT}, \
+    {                                                                            \
+        "retryable", WEIR_RETRYABLE                                              \
+    }
+
+static const weir_option case_options[] = {
+    {"name", WEIR_FIELD(STRING, test_case, name), .required = true},
+    {"receiver", WEIR_FIELD(STRING, test_case, receiver)},
+    {"logs", WEIR_FIELD(YAML, test_case, input[WEIR_LOGS])},
+    {"traces", WEIR_FIELD(YAML, test_case, input[WEIR_TRACES])},
+    {"metrics", WEIR_FIELD(YAML, test_case, input[WEIR_METRICS])},
+    {"expect", WEIR_FIELD(YAML, test_case, expect), .required = true},
+    {"outcome", WEIR_FIELD(ENUM, test_case, verdict), .default_text = "ack",
+     WEIR_CHOICES(VERDICTS)},
+    {0},
+};
+
+static const weir_option file_options[] = {
+    {"config", WEIR_FIELD(STRING, test_file, config)},
+    {"now", WEIR_FIELD(STRING, test_file, now)},
+    {"cases", WEIR_FIELD(BLOCKS, test_file, cases), .table = case_options, .required = true},
+    {0},
+};
+
+/* One record, as a batch of its own. */
+typedef struct record {
+    weir_batch *batch;
+    const weir_yaml *written; /* Unless it arrived. */
+    struct record *partner;   /* The expected record that it answers, or the other way round. */
+    bool tried;
+} record;
+
+typedef struct records {
+    record *items;
+    size_t count, capacity;
+} records;
+
+/* A port, or with WEIR_NO_PORT the input of a node. */
+typedef struct place {
+    const char *name;
+    const weir_component *component;
+    size_t port;
+    records expected, arrived;
+} place;
+
+typedef struct tester {
+    weir_rehearsal rehearsal;
+    weir_arena arena;
+    weir_writer report;
+
+    /* Of the case that is running. */
+    place *places;
+    size_t place_count;
+    weir_batch *input[WEIR_SIGNAL_COUNT];
+    weir_status observed;
+    weir_error *err;
+} tester;
+
+/* ---- Lists of records ---- */
+
+/* Takes the batch. */
+static weir_status add_record(records *list, weir_batch *batch, const weir_yaml *written,
+                              weir_error *err)
+{
+    if (!WEIR_RESERVE(batch->pool, list->items, list->capacity, list->count + 1)) {
+        weir_batch_unref(batch);
+        return weir_fail_memory(err);
+    }
+    list->items[list->count++] = (record){batch, written};
+    return WEIR_OK;
+}
+
+static void release_records(records *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        weir_batch_unref(list->items[i].batch);
+    weir_free(list->items);
+}
+
+static weir_status read_records(tester *t, const weir_yaml *list, weir_signal signal, records *out,
+                                weir_error *err)
+{
+    if (list->kind != WEIR_YAML_LIST || list->count > MAX_RECORDS)
+        return weir_yaml_fail(err, list, "expected a list of up to %d records; [] has none",
+                              MAX_RECORDS);
+    for (const weir_yaml *item = list->first; item != NULL; item = item->next) {
+        weir_batch *batch;
+        WEIR_TRY(weir_written_record_read(item, signal, &t->rehearsal.pool, &batch, err));
+        WEIR_TRY(add_record(out, batch, item, err));
+    }
+    return WEIR_OK;
+}
+
+static weir_status add_each_record(records *list, weir_batch *batch, weir_error *err)
+{
+    weir_batch *bytes, *one;
+    WEIR_TRY(weir_batch_convert(batch, WEIR_FORM_OTLP, NULL, &bytes, err));
+    uint8_t *mask = weir_alloc_zeroed(batch->pool, bytes->records, 1);
+    weir_status status = mask != NULL ? WEIR_OK : weir_fail_memory(err);
+    for (uint32_t row = 0; status == WEIR_OK && row < bytes->records; mask[row++] = 0) {
+        mask[row] = 1;
+        status = weir_batch_take(bytes, WEIR_LEVEL_RECORD, mask, &one, err);
+        if (status == WEIR_OK) status = add_record(list, one, NULL, err);
+    }
+    weir_free(mask);
+    weir_batch_unref(bytes);
+    return status;
+}
+
+static void observe(weir_tap *tap, const weir_node *from, size_t port, const weir_node *to,
+                    weir_batch *batch)
+{
+    tester *t = WEIR_CONTAINER_OF(tap, tester, rehearsal.tap);
+    for (place *p = t->places; p < t->places + t->place_count && t->observed == WEIR_OK; p++)
+        if (p->port == WEIR_NO_PORT ? p->component == to->component
+                                    : p->component == from->component && p->port == port)
+            t->observed = add_each_record(&p->arrived, batch, t->err);
+}
+
+/* ---- Reading a case ---- */
+
+/* The only receiver, or the one with this name, which may start with its group and pipeline. */
+static weir_status find_receiver(const weir_blueprint *blueprint, const test_case *c,
+                                 const weir_component **out, weir_error *err)
+{
+    size_t found = 0;
+    char names[WEIR_ERROR_SIZE] = "";
+    for (size_t p = 0; p < blueprint->config.pipelines.count; p++) {
+        const weir_pipeline *pipeline = &blueprint->pipelines[p];
+        for (size_t i = 0; i < pipeline->component_count; i++) {
+            const weir_component *each = &pipeline->components[i];
+            if (each->spec->kind != WEIR_RECEIVER) continue;
+            size_t used = strlen(names);
+            snprintf(names + used, sizeof names - used, "%s%s", used > 0 ? ", " : "", each->name);
+            if (c->receiver != NULL && strcmp(c->receiver, each->name) != 0 &&
+                strcmp(c->receiver, each->spec->id) != 0)
+                continue;
+            *out = each;
+            found++;
+        }
+    }
+    if (found == 1) return WEIR_OK;
+    return weir_fail_at(err, c->expect->key_position, "this case must set receiver to one of: %s",
+                        names);
+}
+
+/* Its key is a node's id, or that and a port as in a connection: id["port"]. */
+static weir_status find_place(const weir_pipeline *pipeline, const weir_yaml *item, place *out,
+                              weir_error *err)
+{
+    weir_str port = weir_str_of(item->key);
+    weir_suggestion nearest = {.typed = weir_str_cut(&port, '[')};
+    *out = (place){item->key, .port = WEIR_NO_PORT};
+    for (size_t i = 0; i < pipeline->spec->nodes.count; i++) {
+        const weir_component *each = &pipeline->components[i];
+        weir_suggestion_offer(&nearest, each->spec->id);
+        if (weir_str_is(nearest.typed, each->spec->id)) out->component = each;
+    }
+    if (out->component == NULL && nearest.best != NULL)
+        return weir_fail_at(err, item->key_position, "there is no such node; did you mean '%s'?",
+                            nearest.best);
+    if (out->component == NULL)
+        return weir_fail_at(err, item->key_position, "the pipeline has no such node");
+    if (strchr(item->key, '[') == NULL)
+        return out->component->spec->kind != WEIR_RECEIVER
+                   ? WEIR_OK
+                   : weir_fail_at(err, item->key_position, "nothing is sent to a receiver");
+
+    if (port.len > 3)
+        out->port = weir_component_port(out->component, (weir_str){port.ptr + 1, port.len - 3});
+    if (out->port != WEIR_NO_PORT) return WEIR_OK;
+    return weir_fail_at(err, item->key_position, "expected a connected port, as in %s[\"default\"]",
+                        out->component->spec->id);
+}
+
+/* A list is of the input's signal. A map says which signal each of its lists is of. */
+static weir_status read_expected(tester *t, const test_case *c, const weir_yaml *item, records *out,
+                                 weir_error *err)
+{
+    size_t lists = 0, inputs = 0;
+    weir_signal input = WEIR_LOGS;
+    for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++) {
+        const weir_yaml *list = weir_yaml_get(item, weir_signal_name(signal));
+        if (list != NULL) WEIR_TRY(read_records(t, list, signal, out, err));
+        lists += list != NULL;
+        inputs += c->input[signal] != NULL;
+        if (c->input[signal] != NULL) input = signal;
+    }
+    if (item->kind != WEIR_YAML_MAP && (inputs == 1 || item->count == 0))
+        return read_records(t, item, input, out, err);
+    if (item->kind == WEIR_YAML_MAP && lists == item->count) return WEIR_OK;
+    return weir_yaml_fail(err, item, "put these records in a list under logs, traces or metrics");
+}
+
+static weir_status read_input(tester *t, const weir_yaml *list, weir_signal signal, weir_error *err)
+{
+    records input = {0};
+    weir_status status = read_records(t, list, signal, &input, err);
+    if (status == WEIR_OK && input.count > 0) {
+        weir_batch *batches[MAX_RECORDS];
+        for (size_t i = 0; i < input.count; i++)
+            batches[i] = input.items[i].batch;
+        status = weir_batch_concat(batches, input.count, &t->input[signal], err);
+    }
+    release_records(&input);
+    return status;
+}
+
+static weir_status read_case(tester *t, const test_case *c, const weir_pipeline *pipeline,
+                             weir_error *err)
+{
+    bool has_input = false;
+    for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++) {
+        if (c->input[signal] != NULL) WEIR_TRY(read_input(t, c->input[signal], signal, err));
+        has_input |= t->input[signal] != NULL;
+    }
+    if (!has_input)
+        return weir_fail_at(err, c->expect->key_position,
+                            "this case needs logs, traces or metrics");
+    if (c->expect->kind != WEIR_YAML_MAP || c->expect->count == 0)
+        return weir_yaml_fail(err, c->expect, "expected a map from nodes or ports to records");
+
+    t->places = weir_arena_zeroed(&t->arena, c->expect->count, sizeof *t->places);
+    if (t->places == NULL) return weir_fail_memory(err);
+    for (const weir_yaml *item = c->expect->first; item != NULL; item = item->next) {
+        place *p = &t->places[t->place_count++];
+        WEIR_TRY(find_place(pipeline, item, p, err));
+        WEIR_TRY(read_expected(t, c, item, &p->expected, err));
+    }
+    return WEIR_OK;
+}
+
+/* ---- Comparing ---- */
+
+static bool matches(tester *t, const record *expected, const record *arrived)
+{
+    size_t before = t->report.len;
+    bool same =
+        expected->batch->signal == arrived->batch->signal &&
+        weir_written_record_matches(expected->written, expected->batch, arrived->batch, &t->report);
+    t->report.len = before;
+    return same;
+}
+
+/* An expected record names only some fields, so it may fit several. If all of those are taken, it
+ * asks their partners to move to others. */
+static bool find_partner(tester *t, records *arrived, record *expected)
+{
+    for (int displacing = 0; displacing <= 1; displacing++) {
+        for (record *r = arrived->items; r != arrived->items + arrived->count; r++) {
+            if (r->tried || (r->partner != NULL) != displacing || !matches(t, expected, r))
+                continue;
+            r->tried = true;
+            if (displacing && !find_partner(t, arrived, r->partner)) continue;
+            r->partner = expected;
+            expected->partner = r;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An expected record that found no partner is shown against the first that is left over. */
+static void explain_expected(tester *t, const place *p, record *expected)
+{
+    weir_position at = expected->written->position;
+    for (size_t i = 0; i < p->arrived.count; i++) {
+        record *r = &p->arrived.items[i];
+        if (r->partner != NULL || r->batch->signal != expected->batch->signal) continue;
+        r->partner = expected;
+        weir_write_format(&t->report, "    differs from %s:%u\n", at.file, at.line);
+        weir_written_record_matches(expected->written, expected->batch, r->batch, &t->report);
+        return;
+    }
+    weir_write_format(&t->report, "    missing (%s:%u): ", at.file, at.line);
+    weir_written_record_print(expected->batch, &t->report);
+    weir_write_byte(&t->report, '\n');
+}
+
+static void compare(tester *t, place *p)
+{
+    size_t paired = 0;
+    for (size_t e = 0; e < p->expected.count && p->arrived.count > 0; e++) {
+        for (size_t i = 0; i < p->arrived.count; i++)
+            p->arrived.items[i].tried = false;
+        paired += find_partner(t, &p->arrived, &p->expected.items[e]);
+    }
+    if (paired == p->expected.count && paired == p->arrived.count) return;
+
+    weir_write_format(&t->report, "  %s: expected %zu, got %zu\n", p->name, p->expected.count,
+                      p->arrived.count);
+    for (size_t e = 0; e < p->expected.count; e++)
+        if (p->expected.items[e].partner == NULL) explain_expected(t, p, &p->expected.items[e]);
+    for (size_t i = 0; i < p->arrived.count; i++) {
+        const record *r = &p->arrived.items[i];
+        if (r->partner != NULL) continue;
+        weir_write_format(&t->report, "    unexpected (%s): ", weir_signal_name(r->batch->signal));
+        weir_written_record_print(r->batch, &t->report);
+        weir_write_byte(&t->report, '\n');
+    }
+}
+
+/* ---- Running ---- */
+
+/* The case has passed if it leaves the report empty. */
+static weir_status run_case(tester *t, const test_case *c, weir_error *err)
+{
+    static const weir_choice verdicts[] = {VERDICTS};
+    const weir_component *receiver = NULL;
+    weir_outcome outcome;
+    WEIR_TRY(find_receiver(t->rehearsal.blueprint, c, &receiver, err));
+    WEIR_TRY(read_case(t, c, receiver->pipeline, err));
+    WEIR_TRY(weir_rehearsal_run(&t->rehearsal, receiver, t->input, &outcome, err));
+    WEIR_TRY(t->observed);
+
+    if (outcome.verdict != c->verdict)
+        weir_write_format(&t->report, "  outcome: expected %s, got %s%s%s\n",
+                          verdicts[c->verdict].name, verdicts[outcome.verdict].name,
+                          outcome.verdict != WEIR_ACK ? ": " : "", outcome.reason);
+    for (size_t i = 0; i < t->place_count; i++)
+        compare(t, &t->places[i]);
+    return t->report.failed ? weir_fail_memory(err) : WEIR_OK;
+}
+
+static void end_case(tester *t)
+{
+    for (; t->place_count > 0; t->place_count--) {
+        release_records(&t->places[t->place_count - 1].expected);
+        release_records(&t->places[t->place_count - 1].arrived);
+    }
+    for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++) {
+        weir_batch_unref(t->input[signal]);
+        t->input[signal] = NULL;
+    }
+    weir_writer_release(&t->report);
+}
+
+static weir_status load(tester *t, const char *path, const char *config, test_file *file,
+                        weir_error *err)
+{
+    weir_yaml *root;
+    WEIR_TRY(weir_yaml_load(path, &t->arena, &root, err));
+    WEIR_TRY(weir_options_parse(&(weir_option_reader){&t->arena}, file_options, root, file, err));
+
+    int64_t now_ns = time(NULL) * (int64_t)WEIR_SECOND_NS;
+    if (file->now != NULL && (!weir_time_parse(weir_str_of(file->now), &now_ns) || now_ns < 0))
+        return weir_option_fail(err, root, "now", "expected a time such as 2026-06-01T12:00:00Z");
+    t->rehearsal.start_unix_ns = (uint64_t)now_ns;
+
+    if (config == NULL && file->config == NULL)
+        return weir_option_fail(err, root, "config", "name a configuration here or with --config");
+    if (config == NULL) {
+        const char *slash = file->config[0] == '/' ? NULL : strrchr(path, '/');
+        config = weir_arena_format(&t->arena, "%.*s%s", slash != NULL ? (int)(slash + 1 - path) : 0,
+                                   path, file->config);
+        if (config == NULL) return weir_fail_memory(err);
+    }
+    return weir_rehearsal_load(&t->rehearsal, config, err);
+}
+
+static weir_status run(tester *t, const char *path, const test_flags *given, size_t *failed,
+                       weir_error *err)
+{
+    test_file file = {0};
+    size_t passed = 0;
+    WEIR_TRY(load(t, path, given->config, &file, err));
+    for (const test_case *c = file.cases.items; c < file.cases.items + file.cases.count; c++) {
+        if (given->only != NULL && strstr(c->name, given->only) == NULL) continue;
+        weir_status status = run_case(t, c, err);
+        weir_str report = weir_writer_str(&t->report);
+        if (status == WEIR_OK)
+            printf("%s %s\n%.*s", report.len == 0 ? "ok  " : "FAIL", c->name,
+                   WEIR_STR_ARGS(report));
+        ++*(report.len == 0 ? &passed : failed);
+        end_case(t);
+        WEIR_TRY(status);
+    }
+    if (passed + *failed == 0)
+        return weir_fail(err, WEIR_INVALID, "no case has \"%s\" in its name", given->only);
+    printf("%zu passed, %zu failed\n", passed, *failed);
+    return fflush(stdout) == 0 ? WEIR_OK : weir_fail_errno(err, "cannot write to standard output");
+}
+
+int weir_test_command(int argc, char **argv)
+{
+    test_flags given = {0};
+    weir_strings operands = weir_flags_parse(&usage, argc, argv, &given);
+    weir_error err;
+    tester t = {.rehearsal.tap.see = observe, .err = &err};
+    t.arena = weir_arena_on(&t.rehearsal.pool);
+    t.report = weir_writer_on(&t.rehearsal.pool);
+
+    size_t failed = 0;
+    weir_status status = run(&t, operands.items[0], &given, &failed, &err);
+    weir_arena_release(&t.arena);
+    weir_rehearsal_finish(&t.rehearsal);
+    if (status != WEIR_OK) return weir_command_error(&err);
+    return failed > 0 ? WEIR_EXIT_FAILURE : 0;
+}
