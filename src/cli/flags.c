@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { MAX_REPEATS = 64 };
+
 int weir_usage_error(const weir_usage *usage, const char *format, ...)
 {
     va_list args;
@@ -30,11 +32,11 @@ static bool is_flag(const weir_option *flag)
 
 static void print_value_name(const weir_option *flag)
 {
-    static const char *const names[WEIR_OPTION_FLAGS + 1] = {
+    static const char *const names[WEIR_OPTION_STRINGS + 1] = {
         [WEIR_OPTION_COUNT] = " N",      [WEIR_OPTION_INT64] = " N",
         [WEIR_OPTION_DOUBLE] = " N",     [WEIR_OPTION_DURATION] = " TIME",
         [WEIR_OPTION_SIZE] = " SIZE",    [WEIR_OPTION_STRING] = " VALUE",
-        [WEIR_OPTION_SECRET] = " VALUE",
+        [WEIR_OPTION_SECRET] = " VALUE", [WEIR_OPTION_STRINGS] = " VALUE",
     };
     if (names[flag->kind] != NULL) fputs(names[flag->kind], stdout);
     for (const weir_choice *c = flag->choices; c != NULL && c->name != NULL; c++)
@@ -58,10 +60,23 @@ static void print_help(const weir_usage *usage)
     puts("  -h, --help\n      Print this text.");
 }
 
+static void append(const weir_usage *usage, const weir_option *flag, const char *text, void *out)
+{
+    static const char *values[MAX_REPEATS];
+    weir_strings *list = (weir_strings *)((char *)out + flag->offset);
+    if (list->count == MAX_REPEATS)
+        exit(
+            weir_usage_error(usage, "--%s may be given at most %d times", flag->name, MAX_REPEATS));
+    list->items = values;
+    values[list->count++] = text;
+}
+
 static void set(const weir_usage *usage, const weir_option *flag, const char *text, void *out)
 {
     weir_error err;
-    if (weir_option_parse_text(flag, text, out, &err) != WEIR_OK)
+    if (flag->kind == WEIR_OPTION_STRINGS)
+        append(usage, flag, text, out);
+    else if (weir_option_parse_text(flag, text, out, &err) != WEIR_OK)
         exit(weir_usage_error(usage, "--%s", err.message));
 }
 

@@ -1,6 +1,7 @@
 /* Command lines, read by the same option tables as configuration files. An option named
  * "num-cores" is written --num-cores N or --num-cores=N, a BOOL takes no value, and an `alias` of
- * one letter is a short flag. */
+ * one letter is a short flag. A command may have one flag of the kind STRINGS, which is repeated.
+ */
 #pragma once
 
 #include "config/option.h"
@@ -10,7 +11,7 @@ typedef struct weir_usage {
     const char *operands; /* "QUERY FILE", or NULL. */
     size_t min_operands, max_operands;
     const char *description;
-    const weir_option *flags; /* Of the kinds from BOOL to FLAGS, or NULL. */
+    const weir_option *flags; /* Of the kinds from BOOL to STRINGS, or NULL. */
 } weir_usage;
 
 /* Fills the zeroed struct `out`, and returns the operands, which stay in `argv`. It exits after

@@ -88,7 +88,7 @@ static weir_status show(query *q, size_t port, weir_batch *batch, weir_error *er
     else
         WEIR_TRY(weir_record_file_append(
             &q->out, flags->format == OTLP_JSON ? WEIR_RECORDS_JSON : WEIR_RECORDS_PROTOBUF, batch,
-            err));
+            NULL, err));
 
     weir_str text = weir_writer_str(&q->out);
     if (fwrite(text.ptr, 1, text.len, stdout) == text.len) return WEIR_OK;
@@ -193,7 +193,7 @@ static weir_status run(query *q, const char *text, const char *path, weir_error 
 
 int weir_query_command(int argc, char **argv)
 {
-    query q = {0};
+    query q = {.flags.file = WEIR_ANY_RECORD_FILE};
     weir_strings operands = weir_flags_parse(&usage, argc, argv, &q.flags);
     if (q.flags.format != PRETTY && q.flags.port == NULL) q.flags.port = DEFAULT_PORT_NAME;
     q.out = weir_writer_on(&q.pool);

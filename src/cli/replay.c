@@ -3,6 +3,8 @@
 #include "nodes/common/backoff.h"
 #include "pdata/generate.h"
 
+#define PIPE_POLL_NS (10 * WEIR_MILLISECOND_NS)
+
 static const weir_backoff backoff = {100 * WEIR_MILLISECOND_NS, 2 * WEIR_SECOND_NS, 2};
 
 /* Sends one request after another. */
@@ -28,7 +30,8 @@ static weir_replay *replay_of(const weir_node *node)
     return *(weir_replay *const *)node->config;
 }
 
-/* Leaves `*out` NULL at the end. */
+/* Leaves `*out` NULL at the end. WEIR_FULL if a pipe has nothing yet: waiting for it here would
+ * hold up the requests that were already read. */
 static weir_status next_request(weir_node *node, weir_batch **out, weir_error *err)
 {
     const weir_replay *replay = replay_of(node);
@@ -44,6 +47,7 @@ static weir_status next_request(weir_node *node, weir_batch **out, weir_error *e
             WEIR_TRY(weir_record_reader_open(node->pool, replay->path, replay->file, &state->reader,
                                              err));
         }
+        if (!weir_record_reader_is_ready(state->reader)) return WEIR_FULL;
         WEIR_TRY(weir_record_reader_next(state->reader, out, err));
         if (*out != NULL) break;
         weir_record_reader_close(state->reader);
@@ -69,6 +73,11 @@ static void send_next(weir_timer *timer)
     sender *s = WEIR_CONTAINER_OF(timer, sender, timer);
     weir_replay *replay = replay_of(s->node);
     if (replay->status == WEIR_OK) replay->status = next_request(s->node, &s->batch, &replay->err);
+    if (replay->status == WEIR_FULL) {
+        replay->status = WEIR_OK;
+        weir_node_after(s->node, timer, PIPE_POLL_NS, send_next);
+        return;
+    }
     if (s->batch == NULL) {
         if (--((replay_state *)s->node->state)->active > 0) return;
         atomic_store(&replay->finished, true);

@@ -13,7 +13,8 @@ enum { PROGRESS_INTERVAL_MS = 1000 };
 typedef struct send_flags {
     weir_replay replay;
     enum { OTLP, OTLP_HTTP, OTAP } protocol;
-    const char *compression, *ca_file, *header;
+    const char *compression, *ca_file, *cert_file, *key_file;
+    weir_strings headers;
 } send_flags;
 
 #define SIGNALS \
@@ -43,13 +44,16 @@ static const weir_option flag_table[] = {
     {"retry", WEIR_FIELD(BOOL, send_flags, replay.retries),
      .help = "Send a request again after a retryable nack, as an SDK would."},
     {"timeout", WEIR_FIELD(DURATION, send_flags, replay.timeout_ns), .default_text = "30s",
-     .min = "1ms", .help = "Give up on a request, and its retries, after this long."},
+     .min = "1ms", .max = "24h", .help = "Give up on a request, and its retries, after this long."},
     {"compression", WEIR_FIELD(STRING, send_flags, compression), .default_text = "none",
      .help = "none, gzip, deflate or zstd."},
-    {"header", WEIR_FIELD(SECRET, send_flags, header),
-     .help = "A header to send, as 'Name: value'."},
+    {"header", WEIR_FIELD(STRINGS, send_flags, headers), .alias = "H",
+     .help = "A header to send, as 'Name: value'. It may be given several times."},
     {"ca-file", WEIR_FIELD(STRING, send_flags, ca_file),
      .help = "Trust the authorities in this PEM file."},
+    {"cert-file", WEIR_FIELD(STRING, send_flags, cert_file),
+     .help = "For mutual TLS, a PEM file with our certificate."},
+    {"key-file", WEIR_FIELD(STRING, send_flags, key_file), .help = "A PEM file with its key."},
     {0},
 };
 
@@ -82,6 +86,26 @@ static bool add_text(weir_arena *arena, weir_yaml *parent, const char *key, cons
            weir_yaml_add(parent, key, weir_yaml_new_scalar(arena, text, command_line)) != NULL;
 }
 
+static bool add_tls(weir_arena *arena, weir_yaml *client, const send_flags *flags)
+{
+    if (flags->ca_file == NULL && flags->cert_file == NULL && flags->key_file == NULL) return true;
+    weir_yaml *tls = add_map(arena, client, "tls");
+    return (flags->ca_file == NULL || add_text(arena, tls, "ca_file", flags->ca_file)) &&
+           (flags->cert_file == NULL || add_text(arena, tls, "cert_file", flags->cert_file)) &&
+           (flags->key_file == NULL || add_text(arena, tls, "key_file", flags->key_file));
+}
+
+static bool add_headers(weir_arena *arena, weir_yaml *client, weir_strings lines)
+{
+    weir_yaml *headers = add_map(arena, client, "headers");
+    for (size_t i = 0; i < lines.count; i++) {
+        weir_str value = weir_str_of(lines.items[i]), name = weir_str_cut(&value, ':');
+        if (!add_text(arena, headers, weir_arena_copy(arena, name), weir_arena_copy(arena, value)))
+            return false;
+    }
+    return true;
+}
+
 static bool add_exporter(weir_arena *arena, weir_yaml *nodes, const send_flags *flags,
                          const char *endpoint)
 {
@@ -91,17 +115,15 @@ static bool add_exporter(weir_arena *arena, weir_yaml *nodes, const send_flags *
     bool is_http = flags->protocol == OTLP_HTTP;
     weir_yaml *node = add_map(arena, nodes, "send"), *config = add_map(arena, node, "config");
     weir_yaml *client = is_http ? add_map(arena, config, "http") : config;
-    weir_str value = weir_str_of(flags->header), name = weir_str_cut(&value, ':');
+    uint64_t timeout_ns = flags->replay.timeout_ns;
     return add_text(arena, node, "type", types[flags->protocol]) &&
            add_text(arena, config, is_http ? "endpoint" : "grpc_endpoint", endpoint) &&
            add_text(arena, config, "max_in_flight",
                     weir_arena_format(arena, "%zu", flags->replay.in_flight)) &&
            add_text(arena, client, "compression", flags->compression) &&
-           (flags->ca_file == NULL ||
-            add_text(arena, add_map(arena, client, "tls"), "ca_file", flags->ca_file)) &&
-           (flags->header == NULL ||
-            add_text(arena, add_map(arena, client, "headers"), weir_arena_copy(arena, name),
-                     weir_arena_copy(arena, value)));
+           add_text(arena, client, "timeout",
+                    weir_arena_format(arena, "%" PRIu64 "ns", timeout_ns)) &&
+           add_tls(arena, client, flags) && add_headers(arena, client, flags->headers);
 }
 
 static weir_status bind_pipeline(weir_blueprint *blueprint, send_flags *flags, const char *endpoint,
@@ -199,12 +221,16 @@ static weir_status run(weir_blueprint *blueprint, weir_replay *replay, weir_erro
 
 int weir_send_command(int argc, char **argv)
 {
-    send_flags flags = {0};
+    send_flags flags = {.replay.file = WEIR_ANY_RECORD_FILE};
     const char *endpoint = weir_flags_parse(&usage, argc, argv, &flags).items[0];
     if (flags.replay.generates == (flags.replay.path != NULL))
         return weir_usage_error(&usage, "give either --file or --generate");
-    if (flags.header != NULL && strchr(flags.header, ':') == NULL)
-        return weir_usage_error(&usage, "write --header as 'Name: value'");
+    if (flags.replay.passes > 1 && weir_str_is(weir_str_of(flags.replay.path), "-"))
+        return weir_usage_error(&usage, "standard input can be read only once; drop --passes");
+    for (size_t i = 0; i < flags.headers.count; i++) {
+        if (strchr(flags.headers.items[i], ':') == NULL)
+            return weir_usage_error(&usage, "write --header as 'Name: value'");
+    }
 
     weir_error err;
     weir_blueprint *blueprint = weir_blueprint_create();

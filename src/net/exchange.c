@@ -133,7 +133,7 @@ static weir_refusal read_head(weir_exchange *x)
     request->is_grpc = is_grpc(x);
     if (x->head_status == WEIR_TOO_LARGE)
         return (weir_refusal){WEIR_TOO_LARGE, 431, WEIR_GRPC_RESOURCE_EXHAUSTED,
-                              "the request's headers are too large"};
+                              "the request's headers are too long"};
     if (x->head_status != WEIR_OK)
         return (weir_refusal){WEIR_NO_MEMORY, 503, WEIR_GRPC_UNAVAILABLE, "out of memory"};
 

@@ -38,6 +38,8 @@ weir_status weir_hpack_encode(weir_hpack *hpack, weir_headers headers, weir_writ
         return weir_fail_memory(err);
     nghttp2_nv *fields = weir_nghttp2_fields(hpack->pool, headers, (weir_headers){0});
     if (fields == NULL) return weir_fail_memory(err);
+    for (size_t i = 0; i < headers.count; i++)
+        fields[i].flags |= NGHTTP2_NV_FLAG_NO_INDEX;
 
     size_t bound = nghttp2_hd_deflate_bound(t->encoder, fields, headers.count);
     uint8_t *room = (uint8_t *)weir_writer_reserve(out, bound);

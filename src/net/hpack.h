@@ -1,6 +1,6 @@
 /* HPACK (RFC 7541) apart from HTTP/2, for protocols that carry header blocks in their messages.
- * Each side keeps a 4096-byte table from block to block, so every block must be decoded, in order,
- * and after a failure the coder is of no more use. */
+ * A peer may keep a 4096-byte table from block to block, so every block must be decoded, in order,
+ * and after a failure the decoder is of no more use. */
 #pragma once
 
 #include "base/writer.h"
@@ -16,7 +16,8 @@ typedef struct weir_hpack {
 
 void weir_hpack_release(weir_hpack *hpack);
 
-/* Appends one block. Names must be in lower case. */
+/* Appends one block. Names must be in lower case. It adds nothing to the table, so the block need
+ * not be sent. */
 WEIR_NODISCARD weir_status weir_hpack_encode(weir_hpack *hpack, weir_headers headers,
                                              weir_writer *out, weir_error *err);
 /* `*out` lives in `arena`. */

@@ -113,12 +113,13 @@ static bool start(weir_intake *in)
     int level;
     if (!weir_encoding_parse(in->encoding, &in->codec, &level) ||
         (in->codec != WEIR_CODEC_NONE && (in->limits->refused_codecs & 1U << in->codec))) {
-        /* Not UNIMPLEMENTED, which a client of a stream takes to mean that the method is missing.
-         */
+        /* gRPC prescribes UNIMPLEMENTED, but a stream's client takes that for a missing method. */
+        weir_grpc_code code =
+            in->mode == WEIR_INTAKE_STREAM ? WEIR_GRPC_INVALID_ARGUMENT : WEIR_GRPC_UNIMPLEMENTED;
         weir_error err;
         weir_fail(&err, WEIR_INVALID, "the encoding '%.*s' is not accepted here",
                   WEIR_STR_ARGS(weir_str_head(in->encoding, 64)));
-        refuse_as(in, (weir_refusal){WEIR_INVALID, 415, WEIR_GRPC_INVALID_ARGUMENT, err.message});
+        refuse_as(in, (weir_refusal){WEIR_INVALID, 415, code, err.message});
         return false;
     }
     in->deframer = (weir_grpc_deframer){.max_bytes = in->limits->max_message_bytes,

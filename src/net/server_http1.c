@@ -346,7 +346,8 @@ static void send_head(weir_exchange *x, const weir_http_response *response, bool
     weir_connection *c = x->connection;
     state *s = c->state;
     bool rest_is_awkward =
-        !s->is_read && (s->awaits_continue || s->unread_bytes > MAX_DISCARDED_BYTES);
+        !s->is_read &&
+        (s->awaits_continue || s->unread_bytes > MAX_DISCARDED_BYTES || response->status == 408);
     if (c->draining || s->stopped || rest_is_awkward || (!whole && s->is_http10))
         s->keep_alive = false;
 

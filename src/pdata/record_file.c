@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 enum { PREFIX_BYTES = 4, READ_BYTES = 64 * 1024, SNIFF_BYTES = 256 };
@@ -30,11 +31,11 @@ static weir_status append_protobuf(weir_writer *writer, weir_batch *batch, weir_
 }
 
 weir_status weir_record_file_append(weir_writer *writer, weir_record_format format,
-                                    weir_batch *batch, weir_error *err)
+                                    weir_batch *batch, weir_repairs *repairs, weir_error *err)
 {
     size_t before = writer->len;
     weir_status status = format == WEIR_RECORDS_JSON
-                             ? weir_batch_write_json(batch, writer, NULL, err)
+                             ? weir_batch_write_json(batch, writer, repairs, err)
                              : append_protobuf(writer, batch, err);
     if (format == WEIR_RECORDS_JSON) weir_write_byte(writer, '\n');
     if (status == WEIR_OK && writer->failed) status = weir_fail_memory(err);
@@ -262,6 +263,18 @@ static weir_status next_json(weir_record_reader *reader, weir_batch **out, weir_
     *out = NULL;
     return weir_fail(err, WEIR_INVALID,
                      "it is not OTLP: it has no resourceLogs, resourceSpans or resourceMetrics");
+}
+
+bool weir_record_reader_is_ready(weir_record_reader *reader)
+{
+    for (;;) {
+        weir_json_reader json = weir_json_reader_on(unread(reader), 0);
+        bool has_begun = reader->layout == JSON ? weir_json_more(&json) : unread(reader).len > 0;
+        if (has_begun || reader->at_end || reader->layout == FINISHED) return true;
+        reader->consumed += unread(reader).len;
+        if (poll(&(struct pollfd){reader->fd, POLLIN}, 1, 0) == 0) return false;
+        if (fill(reader, 1, NULL) != WEIR_OK) return true; /* The next read will say why. */
+    }
 }
 
 weir_status weir_record_reader_next(weir_record_reader *reader, weir_batch **out, weir_error *err)

@@ -7,10 +7,14 @@
 
 #include "net/grpc_server.h"
 #include "net/hpack.h"
+#include "nodes/common/verdicts.h"
 #include "pdata/otap/stream.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+/* How long a sender has to close its stream, once it is told that the connection is closing. */
+#define DRAIN_GRACE_NS (500 * WEIR_MILLISECOND_NS)
 
 typedef struct otap_stream {
     weir_endpoint_call base;
@@ -21,6 +25,7 @@ typedef struct otap_stream {
     uint64_t messages;
     bool paused;
 
+    weir_timer idle, grace;
     bool ending;
     weir_grpc_code end_code;
     char end_reason[WEIR_REASON_SIZE];
@@ -52,6 +57,8 @@ static void destroy(weir_endpoint_call *base)
     otap_stream *stream = (otap_stream *)base;
     WEIR_LIST_EACH (link, &stream->pending)
         forget(WEIR_CONTAINER_OF(link, pending_batch, link));
+    weir_timer_stop(&stream->idle);
+    weir_timer_stop(&stream->grace);
     weir_otap_decoder_destroy(stream->decoder);
     weir_hpack_release(&stream->hpack);
     weir_list_remove(&base->link);
@@ -65,6 +72,8 @@ static void begin_ending(otap_stream *stream, weir_grpc_code code, const char *r
     stream->end_code = code;
     snprintf(stream->end_reason, sizeof stream->end_reason, "%.*s", WEIR_REASON_SIZE - 1, reason);
 }
+
+static void idle_too_long(weir_timer *timer);
 
 /* Every event ends here, and the stream may be gone afterwards. */
 static void proceed(otap_stream *stream)
@@ -80,6 +89,21 @@ static void proceed(otap_stream *stream)
                  stream->pending_count >= stream->base.endpoint->settings->max_waiting_per_stream;
     if (pause != stream->paused) (pause ? weir_grpc_pause : weir_grpc_resume)(request);
     stream->paused = pause;
+
+    const weir_otel_endpoint *endpoint = stream->base.endpoint;
+    if (stream->pending_count > 0)
+        weir_timer_stop(&stream->idle);
+    else
+        weir_node_after(endpoint->server.node, &stream->idle,
+                        endpoint->settings->server.http.idle_timeout_ns, idle_too_long);
+}
+
+/* An open stream keeps its connection from counting as idle, so it needs a limit of its own. */
+static void idle_too_long(weir_timer *timer)
+{
+    otap_stream *stream = WEIR_CONTAINER_OF(timer, otap_stream, idle);
+    begin_ending(stream, WEIR_GRPC_UNAVAILABLE, "the stream was idle; open another");
+    proceed(stream);
 }
 
 static void send_status(otap_stream *stream, int64_t batch_id, const weir_outcome *outcome)
@@ -138,7 +162,9 @@ static void refuse(otap_stream *stream, const weir_otap_received *received, weir
                    const weir_error *err)
 {
     weir_endpoint_note_refusal(stream->base.endpoint, status, err->message);
-    weir_outcome outcome = weir_nack_of(status, err);
+    weir_outcome outcome = status == WEIR_TOO_LARGE
+                               ? weir_nack(WEIR_PERMANENT, WEIR_OTAP_TOO_LARGE "%s", err->message)
+                               : weir_nack_of(status, err);
     /* What has grown too large may be the stream's dictionaries: the batch is at fault only if it
      * fails as the first of a stream. */
     if (status == WEIR_TOO_LARGE && received->is_stream_broken && stream->messages > 1)
@@ -148,7 +174,7 @@ static void refuse(otap_stream *stream, const weir_otap_received *received, weir
     if (received->is_stream_broken || !received->has_id) {
         bool permanent = outcome.verdict == WEIR_PERMANENT;
         begin_ending(stream, permanent ? WEIR_GRPC_INVALID_ARGUMENT : WEIR_GRPC_UNAVAILABLE,
-                     err->message);
+                     outcome.reason);
     }
 }
 
@@ -184,10 +210,7 @@ static void on_refused(void *context, WEIR_UNUSED weir_http_request *request,
 {
     otap_stream *stream = context;
     weir_endpoint_note_refusal(stream->base.endpoint, refusal->status, refusal->message);
-    /* UNIMPLEMENTED would make the Collector give up OTAP for good. */
-    bool unimplemented = refusal->grpc_code == WEIR_GRPC_UNIMPLEMENTED;
-    begin_ending(stream, unimplemented ? WEIR_GRPC_INVALID_ARGUMENT : refusal->grpc_code,
-                 refusal->message);
+    begin_ending(stream, refusal->grpc_code, refusal->message);
     proceed(stream);
 }
 
@@ -202,10 +225,17 @@ static void on_end(void *context, WEIR_UNUSED weir_http_request *request)
     proceed(context);
 }
 
+static void grace_over(weir_timer *timer)
+{
+    otap_stream *stream = WEIR_CONTAINER_OF(timer, otap_stream, grace);
+    begin_ending(stream, WEIR_GRPC_UNAVAILABLE, "the connection is closing; open another stream");
+    proceed(stream);
+}
+
 static void on_drain(void *context, WEIR_UNUSED weir_http_request *request)
 {
-    begin_ending(context, WEIR_GRPC_UNAVAILABLE, "the connection is closing; open another stream");
-    proceed(context);
+    otap_stream *stream = context;
+    weir_node_after(stream->base.endpoint->server.node, &stream->grace, DRAIN_GRACE_NS, grace_over);
 }
 
 void weir_otap_serve(weir_otel_endpoint *endpoint, weir_http_request *request, weir_signal signal)
@@ -232,4 +262,5 @@ void weir_otap_serve(weir_otel_endpoint *endpoint, weir_http_request *request, w
     weir_list_init(&stream->pending);
     weir_list_append(&endpoint->calls, &stream->base.link);
     weir_grpc_accept_stream(request, &handler, stream);
+    proceed(stream);
 }

@@ -1,15 +1,29 @@
 /* The codes follow the OTLP specification, "Failures" under each transport. */
 #include "nodes/common/verdicts.h"
 
+static bool mentions(weir_str message, const char *const *phrases)
+{
+    for (; *phrases != NULL && message.len > 0; phrases++) {
+        if (memmem(message.ptr, message.len, *phrases, strlen(*phrases)) != NULL) return true;
+    }
+    return false;
+}
+
 /* gRPC has no code for size alone: RESOURCE_EXHAUSTED also means memory pressure or a quota, and
  * tonic says OUT_OF_RANGE. So the words decide. */
 static bool speaks_of_size(weir_str message)
 {
-    static const char *const phrases[] = {"larger than", "too large", "too big", "exceeds maximum"};
-    for (size_t i = 0; i < WEIR_COUNT_OF(phrases) && message.len > 0; i++) {
-        if (memmem(message.ptr, message.len, phrases[i], strlen(phrases[i])) != NULL) return true;
-    }
-    return false;
+    return mentions(message, (const char *const[]){"larger than", "too large", "too big",
+                                                   "exceeds maximum", NULL});
+}
+
+/* A few servers call a request invalid when it is past their limit. Only their own opening words
+ * count: a server that quotes them has passed the request on, and perhaps delivered most of it. */
+static bool is_invalid_for_size(weir_str message)
+{
+    return weir_str_starts_with(message, WEIR_STR("http: request body too large")) ||
+           weir_str_starts_with(message, WEIR_STR("rejecting request, request is too large")) ||
+           weir_str_starts_with(message, WEIR_STR(WEIR_OTAP_TOO_LARGE));
 }
 
 weir_refused weir_refused_by_grpc(const weir_grpc_status *status)
@@ -26,6 +40,9 @@ weir_refused weir_refused_by_grpc(const weir_grpc_status *status)
     case WEIR_GRPC_NOT_FOUND:
     case WEIR_GRPC_UNIMPLEMENTED: refused.misconfigured = true; break;
     case WEIR_GRPC_INVALID_ARGUMENT:
+        refused.too_large = is_invalid_for_size(status->message);
+        verdict = WEIR_PERMANENT;
+        break;
     case WEIR_GRPC_FAILED_PRECONDITION:
     case WEIR_GRPC_ALREADY_EXISTS:
     case WEIR_GRPC_INTERNAL:
@@ -54,6 +71,21 @@ weir_refused weir_refused_grpc_call(const weir_grpc_result *result)
     return refused;
 }
 
+/* Whether the answer is about our address, credentials, headers or TLS, and so would be the same
+ * for any data. */
+static bool blames_settings(int status, weir_str message)
+{
+    /* Go's servers and nginx say 400 for these. */
+    static const char *const phrases[] = {"to an HTTPS server", "to HTTPS port", "SSL certificate",
+                                          "unsupported Content-Encoding", NULL};
+    static const int statuses[] = {401, 403, 404, 405, 406, 407, 410, 414,
+                                   415, 421, 426, 431, 501, 505, 511};
+    for (size_t i = 0; i < WEIR_COUNT_OF(statuses); i++) {
+        if (status == statuses[i]) return true;
+    }
+    return status < 400 || (status == 400 && mentions(message, phrases));
+}
+
 weir_refused weir_refused_http_call(const weir_http_result *result, weir_str message,
                                     uint64_t wall_ns)
 {
@@ -61,12 +93,10 @@ weir_refused weir_refused_http_call(const weir_http_result *result, weir_str mes
         return unanswered(result->fault, weir_str_of(result->reason));
 
     int status = result->status;
-    bool passing = status == 429 || (status >= 502 && status <= 504);
+    bool passing = status == 408 || status == 429 || (status >= 502 && status <= 504);
     weir_refused refused = {
-        /* Some servers, the Collector among them, say 400 for a body past their limit. */
-        .too_large = status == 413 || (status == 400 && speaks_of_size(message)),
-        .misconfigured =
-            status < 400 || status == 401 || (status >= 403 && status <= 407) || status == 415,
+        .too_large = status == 413 || (status == 400 && is_invalid_for_size(message)),
+        .misconfigured = blames_settings(status, message),
     };
     refused.outcome =
         weir_nack(passing || refused.misconfigured ? WEIR_RETRYABLE : WEIR_PERMANENT,

@@ -6,6 +6,9 @@
 #include "net/grpc_client.h"
 #include "net/http_client.h"
 
+/* How weir's own OTAP receiver opens a status for a batch whose halves might pass. */
+#define WEIR_OTAP_TOO_LARGE "the batch is too large: "
+
 typedef struct weir_refused {
     weir_outcome outcome;
     bool too_large;     /* Smaller messages may pass. */

@@ -1,6 +1,7 @@
 /* exporter:file. Cores and signals whose paths come out the same share one file. */
 #include "base/map.h"
 #include "nodes/common/file_sink.h"
+#include "nodes/common/repairs.h"
 #include "pdata/record_file.h"
 
 #include <inttypes.h>
@@ -36,6 +37,8 @@ static const weir_option options[] = {
      .help = "What to do about a last entry that a crash left unfinished."},
     {0},
 };
+
+static const weir_metric metrics[] = {WEIR_REPAIR_METRICS, {0}};
 
 typedef struct open_files {
     pthread_mutex_t lock;
@@ -110,7 +113,9 @@ static weir_status format(const weir_node *node, weir_batch *batch, weir_writer 
 {
     const file_config *config = node->config;
     size_t before = out->len;
-    WEIR_TRY(weir_record_file_append(out, config->format, batch, err));
+    weir_repairs repairs = {0};
+    WEIR_TRY(weir_record_file_append(out, config->format, batch, &repairs, err));
+    weir_count_repairs(node, &repairs);
     if (out->len - before <= config->output.max_entry_bytes) return WEIR_OK;
     return weir_fail(err, WEIR_TOO_LARGE, "the batch takes %zu bytes, more than max_frame_bytes",
                      out->len - before);
@@ -177,6 +182,7 @@ const weir_node_type weir_file_exporter = {
     .urn = "urn:otel:exporter:file",
     .summary = "Appends OTLP requests to a file, which `weir send` and `weir query` can read.",
     .options = options,
+    .metrics = metrics,
     .config_size = sizeof(file_config),
     .shared_size = sizeof(open_files),
     .state_size = sizeof(file_state),

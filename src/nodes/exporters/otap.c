@@ -1,15 +1,17 @@
 /* exporter:otap. Each signal has a few lanes, and each lane one current stream, opened on demand.
  *
  * A batch stays with its stream until the BatchStatus with its id arrives. A stream is *retired* by
- * leaving its lane and half-closing, after which its statuses still arrive. It is *broken* when its
+ * leaving its lane, and half-closes once its last status has arrived. It is *broken* when its
  * state can no longer be trusted or it is overdue, which nacks all that is on it. */
 #include "net/hpack.h"
 #include "nodes/common/otel_paths.h"
 #include "nodes/common/otlp_client.h"
+#include "nodes/common/repairs.h"
 #include "pdata/otap/stream.h"
 
 enum { MAX_LANES = 32 };
 #define CLOSE_TIMEOUT_NS WEIR_SECOND_NS /* For a retired stream that awaits no status. */
+#define ISOLATION_NS WEIR_SECOND_NS
 #define FALLBACK_NS (300 * WEIR_SECOND_NS)
 
 typedef struct otap_config {
@@ -51,16 +53,14 @@ static const weir_option options[] = {
     {0},
 };
 
-enum { METRIC_STREAMS, METRIC_FALLBACKS, METRIC_METADATA, METRIC_BAD_TEXT, METRIC_BAD_IDS };
+enum { METRIC_STREAMS = WEIR_REPAIR_METRIC_COUNT, METRIC_FALLBACKS, METRIC_METADATA };
 
 static const weir_metric metrics[] = {
+    WEIR_REPAIR_METRICS,
     [METRIC_STREAMS] = {"otap_streams", "Streams opened."},
     [METRIC_FALLBACKS] = {"otap_fallbacks", "Batches sent as OTLP because the server has no OTAP."},
     [METRIC_METADATA] = {"metric_metadata_omitted",
                          "Entries of metrics' metadata that were not sent."},
-    [METRIC_BAD_TEXT] = {"repaired_strings", "Strings in which invalid UTF-8 was replaced."},
-    [METRIC_BAD_IDS] = {"repaired_ids",
-                        "Trace and span ids of the wrong length, which were cleared."},
     {0},
 };
 
@@ -73,7 +73,7 @@ typedef struct otap_state {
     struct {
         otap_stream *lanes[MAX_LANES];
         size_t sent;
-        uint64_t fallback_until_ns;
+        uint64_t fallback_until_ns, isolate_until_ns;
     } signals[WEIR_SIGNAL_COUNT];
 } otap_state;
 
@@ -93,7 +93,6 @@ struct otap_stream {
 typedef struct otap_shipment {
     weir_shipment base;
     int64_t id;
-    size_t bytes;
     uint64_t deadline_ns;
     weir_link link;
 } otap_shipment;
@@ -122,14 +121,15 @@ static void dissolve(otap_stream *stream, weir_link *orphans)
     weir_free(stream);
 }
 
-/* A stream's failure says nothing against any one batch, so it is always retryable. */
+/* A stream's failure is retryable, since it says nothing against any one batch, unless that had the
+ * stream to itself and was too large. */
 static void break_stream(otap_stream *stream, weir_refused refused)
 {
+    refused.too_large &= stream->next_id == 1;
     weir_link orphans;
     dissolve(stream, &orphans);
     refused.outcome.verdict = WEIR_RETRYABLE;
     refused.outcome.cause = WEIR_CAUSE_UNAVAILABLE;
-    refused.too_large = false;
     for (weir_link *link; (link = weir_list_pop(&orphans)) != NULL;)
         weir_shipment_refused(&shipment_at(link)->base, &refused);
 }
@@ -139,22 +139,28 @@ static void break_because(otap_stream *stream, const char *reason)
     break_stream(stream, (weir_refused){weir_nack(WEIR_RETRYABLE, "%s", reason)});
 }
 
-/* Sends all that was on the stream again; if size ended it, the largest goes in halves. */
-static void start_over(otap_stream *stream, const weir_refused *too_large)
+/* Sends all that was on the stream again. */
+static void start_over(otap_stream *stream)
 {
     weir_link orphans;
     dissolve(stream, &orphans);
-    otap_shipment *largest = NULL;
-    WEIR_LIST_EACH (link, &orphans) {
-        if (largest == NULL || shipment_at(link)->bytes > largest->bytes)
-            largest = shipment_at(link);
-    }
-    for (weir_link *link; (link = weir_list_pop(&orphans)) != NULL;) {
-        if (too_large != NULL && shipment_at(link) == largest)
-            weir_shipment_refused(&largest->base, too_large);
-        else
-            weir_shipment_repeat(&shipment_at(link)->base);
-    }
+    for (weir_link *link; (link = weir_list_pop(&orphans)) != NULL;)
+        weir_shipment_repeat(&shipment_at(link)->base);
+}
+
+/* Size ends a whole stream, and the cause may be any batch on it, or its dictionaries. So for a
+ * while each batch gets a stream of its own, and only one that is refused there is cut. */
+static void isolate(const otap_stream *stream)
+{
+    otap_state *state = stream->node->state;
+    state->signals[stream->signal].isolate_until_ns = weir_node_now(stream->node) + ISOLATION_NS;
+}
+
+static bool may_have_outgrown(const otap_stream *stream, const weir_refused *refused,
+                              weir_str message)
+{
+    return stream->next_id > 1 &&
+           (refused->too_large || weir_str_starts_with(message, WEIR_STR(WEIR_OTAP_TOO_LARGE)));
 }
 
 static void on_done(void *context, const weir_grpc_result *result)
@@ -174,10 +180,12 @@ static void on_done(void *context, const weir_grpc_result *result)
                       weir_signal_name(stream->signal));
         ((otap_state *)node->state)->signals[stream->signal].fallback_until_ns =
             weir_node_now(node) + FALLBACK_NS;
-        start_over(stream, NULL);
-    } else if (refused.too_large) {
-        start_over(stream, &refused);
+        start_over(stream);
+    } else if (may_have_outgrown(stream, &refused, result->status.message)) {
+        isolate(stream);
+        start_over(stream);
     } else {
+        if (refused.too_large) isolate(stream);
         break_stream(stream, refused);
     }
 }
@@ -188,15 +196,19 @@ static void overdue(weir_timer *timer)
                   "the destination did not answer within the timeout");
 }
 
-static void watch_deadline(otap_stream *stream)
+/* The half-close waits for the last status. A Collector that meets the end of a stream with more
+ * batches in hand than it has CPUs never answers them. */
+static void await_next(otap_stream *stream)
 {
-    if (!weir_list_is_empty(&stream->unanswered))
+    if (!weir_list_is_empty(&stream->unanswered)) {
         weir_timers_start(stream->node->ledger->timers, &stream->deadline,
                           shipment_at(stream->unanswered.next)->deadline_ns, overdue);
-    else if (stream->lane == NULL)
+    } else if (stream->lane == NULL) {
+        weir_grpc_call_end(stream->call);
         weir_node_after(stream->node, &stream->deadline, CLOSE_TIMEOUT_NS, overdue);
-    else
+    } else {
         weir_timer_stop(&stream->deadline);
+    }
 }
 
 static void retire(void *context)
@@ -205,8 +217,7 @@ static void retire(void *context)
     if (stream->lane == NULL) return;
     *stream->lane = NULL;
     stream->lane = NULL;
-    weir_grpc_call_end(stream->call);
-    watch_deadline(stream);
+    await_next(stream);
 }
 
 static void lifetime_over(weir_timer *timer)
@@ -226,6 +237,13 @@ static otap_shipment *take_unanswered(otap_stream *stream, int64_t id)
     return NULL;
 }
 
+/* After any other code, a server might decode the next batches against the wrong dictionaries. */
+static bool shows_batch_was_read(uint32_t code)
+{
+    return code == WEIR_GRPC_UNAVAILABLE || code == WEIR_GRPC_INVALID_ARGUMENT ||
+           code == WEIR_GRPC_DEADLINE_EXCEEDED || code == WEIR_GRPC_CANCELLED;
+}
+
 static void on_status(void *context, weir_slice *message)
 {
     otap_stream *stream = context;
@@ -237,18 +255,20 @@ static void on_status(void *context, weir_slice *message)
         break_because(stream, "the destination sent a status that answers no batch");
         return;
     }
-    watch_deadline(stream);
+    await_next(stream);
     if (stream->node->draining && weir_list_is_empty(&stream->unanswered)) retire(stream);
     if (status.code == WEIR_GRPC_OK) {
         weir_shipment_settle(&shipment->base, &weir_acked);
         return;
     }
     weir_refused refused = weir_refused_by_grpc(&(weir_grpc_status){status.code, status.message});
-    /* With any other code a server may not have read the batch, and would decode the next ones
-     * against the wrong dictionaries. */
-    if (status.code != WEIR_GRPC_UNAVAILABLE && status.code != WEIR_GRPC_INVALID_ARGUMENT)
-        break_stream(stream, refused);
-    weir_shipment_refused(&shipment->base, &refused);
+    bool repeats = may_have_outgrown(stream, &refused, status.message);
+    if (repeats || refused.too_large) isolate(stream);
+    if (!shows_batch_was_read(status.code)) break_stream(stream, refused);
+    if (repeats)
+        weir_shipment_repeat(&shipment->base);
+    else
+        weir_shipment_refused(&shipment->base, &refused);
 }
 
 /* ---- Sending ---- */
@@ -286,39 +306,50 @@ static weir_status open_stream(weir_node *node, weir_signal signal, otap_stream 
     return WEIR_OK;
 }
 
-static void count_losses(weir_node *node, const weir_otap_losses *losses)
+/* A batch's own headers: those that it carries, and how long its sender will wait. */
+static weir_status write_headers(otap_stream *stream, const weir_shipment *shipment,
+                                 weir_writer *block, weir_error *err)
 {
-    weir_counter_add(weir_node_metric(node, METRIC_METADATA), losses->metric_metadata);
-    weir_counter_add(weir_node_metric(node, METRIC_BAD_TEXT), losses->repairs.invalid_utf8);
-    weir_counter_add(weir_node_metric(node, METRIC_BAD_IDS), losses->repairs.invalid_ids);
+    const weir_client_settings *settings = &((const otap_config *)stream->node->config)->client;
+    char text[WEIR_GRPC_TIMEOUT_TEXT_SIZE];
+    weir_header timeout = {
+        WEIR_STR("grpc-timeout"),
+        weir_grpc_timeout_format(weir_shipment_timeout(shipment, settings->timeout_ns), text),
+    };
+    weir_arena arena = weir_arena_on(stream->node->pool);
+    weir_headers carried;
+    weir_status status =
+        weir_shipment_headers(shipment, settings->client.headers, &arena, &carried, err);
+    if (status == WEIR_OK)
+        status = weir_hpack_encode(&stream->hpack, (weir_headers){&timeout, 1}, block, err);
+    if (status == WEIR_OK) status = weir_hpack_encode(&stream->hpack, carried, block, err);
+    weir_arena_release(&arena);
+    return status;
 }
 
-static weir_status put_on_stream(otap_stream *stream, otap_shipment *shipment, weir_headers headers,
-                                 weir_error *err)
+static weir_status put_on_stream(otap_stream *stream, otap_shipment *shipment, weir_error *err)
 {
     weir_node *node = stream->node;
     weir_writer block = weir_writer_on(node->pool);
     weir_otap_losses losses = {0};
     weir_slice message = {0};
-    weir_status status =
-        headers.count > 0 ? weir_hpack_encode(&stream->hpack, headers, &block, err) : WEIR_OK;
-    if (status == WEIR_OK && block.failed) status = weir_fail_memory(err);
+    weir_status status = write_headers(stream, &shipment->base, &block, err);
     if (status == WEIR_OK)
         status = weir_otap_encode(stream->encoder, shipment->base.message.batch, stream->next_id,
                                   weir_writer_str(&block), &losses, &message, err);
-    bool state_advanced = headers.count > 0 || status == WEIR_OK;
+    bool is_encoded = status == WEIR_OK;
     if (status == WEIR_OK) status = weir_grpc_call_send(stream->call, &message, 1, err);
 
     if (status == WEIR_OK) {
         shipment->id = stream->next_id++;
-        shipment->bytes = message.len;
         shipment->deadline_ns =
             weir_node_now(node) + ((const otap_config *)node->config)->client.timeout_ns;
         weir_list_append(&stream->unanswered, &shipment->link);
-        watch_deadline(stream);
-        count_losses(node, &losses);
-    } else if (state_advanced) {
-        retire(stream); /* The peer will never see what our tables now assume. */
+        await_next(stream);
+        weir_counter_add(weir_node_metric(node, METRIC_METADATA), losses.metric_metadata);
+        weir_count_repairs(node, &losses.repairs);
+    } else if (is_encoded) {
+        retire(stream); /* The peer will never see what our dictionaries now assume. */
     }
     weir_slice_release(&message);
     weir_writer_release(&block);
@@ -339,14 +370,12 @@ static void ship(weir_shipment *shipment)
     }
     otap_stream **lane =
         &state->signals[signal].lanes[state->signals[signal].sent++ % config->lanes];
-    weir_arena arena = weir_arena_on(node->pool);
-    weir_headers headers;
+    bool is_alone = weir_node_now(node) < state->signals[signal].isolate_until_ns;
+    if (is_alone && *lane != NULL) retire(*lane);
     weir_error err;
-    weir_status status =
-        weir_shipment_headers(shipment, config->client.client.headers, &arena, &headers, &err);
-    if (status == WEIR_OK && *lane == NULL) status = open_stream(node, signal, lane, &err);
-    if (status == WEIR_OK) status = put_on_stream(*lane, (otap_shipment *)shipment, headers, &err);
-    weir_arena_release(&arena);
+    weir_status status = *lane == NULL ? open_stream(node, signal, lane, &err) : WEIR_OK;
+    if (status == WEIR_OK) status = put_on_stream(*lane, (otap_shipment *)shipment, &err);
+    if (is_alone && *lane != NULL) retire(*lane);
     if (status != WEIR_OK) weir_shipment_fail(shipment, status, &err);
 }
 

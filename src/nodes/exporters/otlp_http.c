@@ -1,8 +1,12 @@
 /* exporter:otlp_http */
+#include "base/json_reader.h"
 #include "net/url.h"
 #include "nodes/common/otel_paths.h"
 #include "nodes/common/otlp_client.h"
+#include "nodes/common/repairs.h"
 #include "pdata/otlp/json.h"
+
+enum { MAX_STATUS_DEPTH = 32 };
 
 typedef struct http_config {
     weir_client_settings client;
@@ -39,6 +43,8 @@ static const weir_option options[] = {
     {0},
 };
 
+static const weir_metric metrics[] = {WEIR_REPAIR_METRICS, {0}};
+
 typedef struct http_state {
     weir_outbox outbox;
     weir_http_client *clients[WEIR_SIGNAL_COUNT];
@@ -50,22 +56,37 @@ static bool has_type(const weir_http_result *result, const char *type)
                                  weir_str_of(type));
 }
 
+/* The message of a google.rpc.Status in JSON, with its escapes; or else the whole body. */
+static weir_str json_message(weir_str body)
+{
+    weir_json_reader reader = weir_json_reader_on(body, MAX_STATUS_DEPTH);
+    weir_json_value key, value;
+    if (!weir_json_read(&reader, &value) || value.kind != WEIR_JSON_OBJECT) return body;
+    while (weir_json_next_member(&reader, &key, &value)) {
+        if (weir_str_is(key.text, "message") && value.kind == WEIR_JSON_STRING) return value.text;
+        weir_json_skip(&reader, &value);
+    }
+    return body;
+}
+
 static void call_done(void *context, const weir_http_result *result)
 {
     weir_shipment *shipment = context;
     weir_str body = weir_slice_str(result->body);
-    bool is_protobuf = has_type(result, "application/x-protobuf");
+    bool is_protobuf =
+        has_type(result, "application/x-protobuf") || has_type(result, "application/protobuf");
+    bool is_json = has_type(result, "application/json");
     bool succeeded = result->fault == WEIR_FAULT_NONE && result->status / 100 == 2;
 
     /* Servers do answer a bare "OK", but a page of HTML comes from something in the way. */
     if (succeeded && (body.len == 0 || !has_type(result, "text/html"))) {
-        bool is_json = has_type(result, "application/json");
         weir_otlp_accepted(shipment, is_protobuf || is_json ? body : (weir_str){0},
                            is_json ? WEIR_OTLP_JSON : WEIR_OTLP_PROTOBUF);
         return;
     }
     weir_grpc_status status;
     if (is_protobuf && weir_grpc_status_decode(body, &status)) body = status.message;
+    if (is_json) body = json_message(body);
     weir_refused refused =
         weir_refused_http_call(result, body, weir_node_wall_time(shipment->outbox->node));
     weir_shipment_refused(shipment, &refused);
@@ -79,11 +100,13 @@ static weir_status encode(const weir_shipment *shipment, const http_config *conf
         return weir_otlp_request_of(shipment, max_bytes, out, err);
 
     weir_writer json = weir_writer_on(shipment->outbox->node->pool);
-    weir_status status = weir_batch_write_json(shipment->message.batch, &json, NULL, err);
+    weir_repairs repairs = {0};
+    weir_status status = weir_batch_write_json(shipment->message.batch, &json, &repairs, err);
     if (status == WEIR_OK && json.len > max_bytes)
         status = weir_fail(err, WEIR_TOO_LARGE, "%zu bytes, and max_message_size is %zu", json.len,
                            max_bytes);
-    if (status == WEIR_OK) return weir_writer_finish(&json, out, err);
+    if (status == WEIR_OK) status = weir_writer_finish(&json, out, err);
+    if (status == WEIR_OK) weir_count_repairs(shipment->outbox->node, &repairs);
     weir_writer_release(&json);
     return status;
 }
@@ -192,6 +215,7 @@ const weir_node_type weir_otlp_http_exporter = {
     .urn = "urn:otel:exporter:otlp_http",
     .summary = "Sends OTLP over HTTP, in protobuf or JSON.",
     .options = options,
+    .metrics = metrics,
     .config_size = sizeof(http_config),
     .state_size = sizeof(http_state),
     .check = check,

@@ -139,7 +139,7 @@ static weir_status format(const weir_node *node, weir_batch *batch, weir_writer 
     weir_write_byte(out, '\n');
     if (config->verbosity == BASIC) return out->failed ? weir_fail_memory(err) : WEIR_OK;
     if (config->verbosity == DETAILED)
-        return weir_record_file_append(out, WEIR_RECORDS_JSON, batch, err);
+        return weir_record_file_append(out, WEIR_RECORDS_JSON, batch, NULL, err);
     return weir_batch_write_text(
         batch, config->mode == BY_BATCH ? WEIR_TEXT_PRETTY : WEIR_TEXT_JSON, out, err);
 }

@@ -17,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import grpc
+import hpack
 import pyarrow as pa
 from google.protobuf import json_format
 
@@ -36,6 +37,7 @@ class Arrival:
     headers: dict[str, str]
     peer: str
     tables: dict[otap.Table, pa.RecordBatch] | None = None  # OTAP only.
+    batch_id: int | None = None
     time_s: float = field(default_factory=time.monotonic)
     reply: Future[Reply] = field(default_factory=Future)
 
@@ -204,11 +206,12 @@ class OtapDestination(GrpcDestination):
             outbox.put(otap.serialize_status(batch_id, reply.result()))
 
         def read() -> None:
-            decoder, count = otap.Decoder(), 0
+            decoder, header_decoder, count = otap.Decoder(), hpack.Decoder(), 0
             try:
                 for message in messages:
                     batch = otap.Batch.parse(message)
-                    arrival = Arrival(signal.name, message, headers, peer, decoder.decode(batch))
+                    own = dict(header_decoder.decode(batch.headers))
+                    arrival = Arrival(signal.name, message, headers | own, peer, decoder.decode(batch), batch.id)
                     arrival.reply.add_done_callback(partial(post, batch.id))
                     self._admit(arrival)
                     count += 1

@@ -2,7 +2,7 @@
 
 import io
 import queue
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Self
@@ -110,6 +110,13 @@ class Batch:
         for each in self.payloads:
             message += protobuf_field(2, protobuf_message(each.schema_id.encode(), each.table, each.ipc))
         return message + (protobuf_field(3, self.headers) if self.headers else b"")
+
+
+def log_table(bodies: Sequence[str] | pa.Array) -> pa.RecordBatch:
+    """The root table of log records that have only a body."""
+    group = pa.StructArray.from_arrays([pa.array([0] * len(bodies), pa.uint16())], ["id"])
+    body = pa.StructArray.from_arrays([pa.array([1] * len(bodies), pa.uint8()), pa.array(bodies)], ["type", "str"])
+    return pa.record_batch({"resource": group, "scope": group, "body": body})
 
 
 def serialize_status(batch_id: int, reply: Reply) -> bytes:

@@ -15,8 +15,10 @@ SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime 
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """Ours without proxies, since everything is on loopback, and with strict sanitizers."""
-    inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    """Ours with strict sanitizers, and without proxies or authorities, since everything is on loopback."""
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.lower().endswith(("_proxy", "_ca_bundle"))
+    }
     sanitizers = {"UBSAN_OPTIONS": "print_stacktrace=1", "TSAN_OPTIONS": "halt_on_error=1"}
     return sanitizers | inherited | dict(extra or {})
 

@@ -267,7 +267,7 @@ TEST(bad_framing_is_refused_for_good_with_its_cause)
     expect_refusal("", WEIR_STR("\0\0\0\0\1a\0\0\0\0\0"), "3", "bytes follow");
     expect_refusal("", WEIR_STR("\0\377\377\377\377"), "8", "larger than the limit");
     expect_refusal("grpc-encoding: gzip", WEIR_STR("\1\0\0\0\1a"), "3", "gzip data is damaged");
-    expect_refusal("grpc-encoding: snappy", WEIR_STR("\0\0\0\0\0"), "3", "'snappy'");
+    expect_refusal("grpc-encoding: snappy", WEIR_STR("\0\0\0\0\0"), "12", "'snappy'");
     expect_refusal("grpc-encoding: zstd", WEIR_STR("\0\0\0\0\0"), "3", "'zstd'");
     expect_refusal("grpc-timeout: soon", WEIR_STR("\0\0\0\0\0"), "3", "grpc-timeout");
     assert_int_equal(lo.messages, 0);

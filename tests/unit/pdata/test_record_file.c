@@ -49,7 +49,7 @@ TEST(both_formats_give_back_each_signal_that_was_written)
             assert_ok(weir_generate(&generator, &pool, i % WEIR_SIGNAL_COUNT, 1 + 60 * i,
                                     WEIR_SECOND_NS, &written[i], &err),
                       err);
-            assert_ok(weir_record_file_append(&file, format, written[i], &err), err);
+            assert_ok(weir_record_file_append(&file, format, written[i], NULL, &err), err);
         }
         weir_record_reader *reader = reader_of(weir_writer_str(&file), (weir_record_options){0});
         for (size_t i = 0; i < WEIR_COUNT_OF(written); i++) {
