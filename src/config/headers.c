@@ -111,11 +111,23 @@ static const weir_option override_options[] = {
     {0},
 };
 
+static const weir_option setter_options[] = {
+    {"name", WEIR_FIELD(STRING, weir_header_setter, name), .required = true,
+     .help = "The header to send."},
+    {"from", WEIR_FIELD(STRING, weir_header_setter, from), .required = true,
+     .help = "The stored name of the header that gives its value."},
+    {"default", WEIR_FIELD(SECRET, weir_header_setter, fallback),
+     .help = "The value if that header was not captured. By default it is then left out."},
+    {0},
+};
+
 const weir_option weir_header_propagation_options[] = {
     {"default", WEIR_OPTION_BLOCK, .table = default_options,
      .help = "The rule for headers that no override matches."},
     {"overrides", WEIR_FIELD(BLOCKS, weir_header_propagation, overrides), .table = override_options,
      .help = "Rules for particular headers. The first that matches decides."},
+    {"set", WEIR_FIELD(BLOCKS, weir_header_propagation, setters), .table = setter_options,
+     .help = "Headers to send under a name of their own, whatever the rules above say."},
     {0},
 };
 

@@ -37,6 +37,11 @@ typedef struct weir_header_override {
     weir_header_naming naming;
 } weir_header_override;
 
+typedef struct weir_header_setter {
+    const char *name, *from;
+    const char *fallback; /* Or NULL. */
+} weir_header_setter;
+
 /* A zeroed policy sends nothing. */
 typedef struct weir_header_propagation {
     weir_header_selector selector;
@@ -44,6 +49,7 @@ typedef struct weir_header_propagation {
     weir_header_action action;
     weir_header_naming naming;
     WEIR_LIST_OF(weir_header_override) overrides;
+    WEIR_LIST_OF(weir_header_setter) setters;
 } weir_header_propagation;
 
 extern const weir_option weir_header_capture_options[];

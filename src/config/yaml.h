@@ -55,8 +55,8 @@ WEIR_NODISCARD weir_status weir_yaml_load(const char *source, weir_arena *arena,
                                           weir_error *err);
 
 typedef enum weir_yaml_dialect {
-    WEIR_YAML_NATIVE,    /* ${env:NAME}, ${env:NAME:-default} and $$. Any other $ stays. */
-    WEIR_YAML_COLLECTOR, /* Also ${NAME} and ${file:PATH}. */
+    WEIR_YAML_NATIVE, /* ${env:NAME}, ${env:NAME:-default}, ${file:PATH} and $$. Other $s stay. */
+    WEIR_YAML_COLLECTOR, /* Also ${NAME}. */
 } weir_yaml_dialect;
 
 /* Substitutes in every value under `root`. What a placeholder brings in is not looked at again,

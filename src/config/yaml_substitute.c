@@ -63,11 +63,11 @@ static weir_status expand_placeholder(expander *e, weir_str body)
     weir_str scheme = weir_str_cut(&rest, ':');
     bool has_default = weir_str_starts_with(rest, WEIR_STR("-"));
     if (weir_str_is(scheme, "env") && rest.len > 0) return expand_variable(e, rest);
+    if (weir_str_is(scheme, "file") && rest.len > 0) return expand_file(e, rest);
     if (e->dialect == WEIR_YAML_NATIVE) {
         weir_write_format(&e->text, "${%.*s}", WEIR_STR_ARGS(body));
         return WEIR_OK;
     }
-    if (weir_str_is(scheme, "file") && rest.len > 0) return expand_file(e, rest);
     if (is_variable_name(scheme) && (scheme.len == body.len || has_default))
         return expand_variable(e, body);
     return weir_fail(e->err, WEIR_INVALID,

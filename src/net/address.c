@@ -1,6 +1,7 @@
 #include "net/address.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -31,6 +32,38 @@ weir_status weir_address_parse(weir_str text, weir_address *out, weir_error *err
     return weir_fail(err, WEIR_INVALID,
                      "'%.*s' is not an IP address and port, such as 127.0.0.1:4317 or [::1]:4317",
                      WEIR_STR_ARGS(text));
+}
+
+static const char *every_interface(void)
+{
+    int probe = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (probe < 0) return "0.0.0.0";
+    close(probe);
+    return "::"; /* It takes IPv4 too. */
+}
+
+weir_status weir_address_resolve(weir_str text, weir_address *out, weir_error *err)
+{
+    if (weir_address_parse(text, out, err) == WEIR_OK) return WEIR_OK;
+    weir_str rest = text, name = weir_str_cut(&rest, ':');
+    char host[NI_MAXHOST], service[NI_MAXSERV];
+    uint64_t port;
+    if (name.len >= sizeof host || !weir_str_to_u64(rest, &port) || port > UINT16_MAX)
+        return WEIR_INVALID;
+    snprintf(host, sizeof host, "%.*s", WEIR_STR_ARGS(name));
+    snprintf(service, sizeof service, "%u", (unsigned)port);
+
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
+    int result = getaddrinfo(name.len > 0 ? host : every_interface(), service, &hints, &found);
+    if (result != 0)
+        return weir_fail(err, WEIR_INVALID, "cannot resolve '%s': %s", host, gai_strerror(result));
+    const struct addrinfo *best = found;
+    for (const struct addrinfo *next = found; next && best->ai_family != AF_INET;
+         next = next->ai_next)
+        if (next->ai_family == AF_INET) best = next;
+    memcpy(out, best->ai_addr, WEIR_MIN(best->ai_addrlen, sizeof *out));
+    freeaddrinfo(found);
+    return WEIR_OK;
 }
 
 const char *weir_address_format(const weir_address *address, char text[WEIR_ADDRESS_TEXT_SIZE])

@@ -16,6 +16,9 @@ enum { WEIR_ADDRESS_TEXT_SIZE = INET6_ADDRSTRLEN + sizeof "[]:65535" };
 
 /* Reads "1.2.3.4:80" or "[::1]:80". It resolves no names. */
 WEIR_NODISCARD weir_status weir_address_parse(weir_str text, weir_address *out, weir_error *err);
+/* The same for an address to listen on, which may also be "name:80", or ":80" for every interface.
+ * Of a name's addresses it prefers IPv4. It may block. */
+WEIR_NODISCARD weir_status weir_address_resolve(weir_str text, weir_address *out, weir_error *err);
 /* False unless `ip` is an IP address, with no brackets. */
 WEIR_NODISCARD bool weir_address_from_ip(weir_str ip, uint16_t port, weir_address *out);
 /* Writes the form that weir_address_parse reads, and returns `text`. */

@@ -242,7 +242,9 @@ static void send_head(weir_exchange *x, const weir_http_response *response, bool
     x->head_sent = true;
 
     weir_http_response checked = {response->status, .body = response->body};
-    weir_header *fields = WEIR_ARENA_ARRAY(&x->arena, weir_header, response->headers.count + 1);
+    weir_headers added = x->added.headers;
+    weir_header *fields =
+        WEIR_ARENA_ARRAY(&x->arena, weir_header, 1 + response->headers.count + added.count);
     if (fields == NULL) weir_exchange_doom(x);
     if (x->doomed) return;
     for (size_t i = response->content_type == NULL; i <= response->headers.count; i++) {
@@ -250,8 +252,20 @@ static void send_head(weir_exchange *x, const weir_http_response *response, bool
                                    : response->headers.items[i - 1];
         if (weir_header_check(field, NULL) == WEIR_OK) fields[checked.headers.count++] = field;
     }
+    for (size_t i = 0; i < added.count; i++)
+        fields[checked.headers.count++] = added.items[i];
     checked.headers.items = fields;
     x->connection->protocol->send_head(x, &checked, whole);
+}
+
+void weir_http_add_header(weir_http_request *request, weir_header header)
+{
+    weir_exchange *x = weir_exchange_of(request);
+    x->added.arena = &x->arena;
+    x->added.max_bytes = SIZE_MAX;
+    if (weir_header_check(header, NULL) == WEIR_OK &&
+        weir_header_list_add(&x->added, header.name, header.value) != WEIR_OK)
+        weir_exchange_doom(x);
 }
 
 void weir_http_respond(weir_http_request *request, const weir_http_response *response)

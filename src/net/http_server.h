@@ -103,6 +103,8 @@ typedef struct weir_http_response {
     weir_slice body;
 } weir_http_response;
 
+/* Adds a field, which it copies, to whatever answer the request gets. */
+void weir_http_add_header(weir_http_request *request, weir_header header);
 /* Sends the whole answer. If memory runs out, the client sees a broken connection or stream. */
 void weir_http_respond(weir_http_request *request, const weir_http_response *response);
 /* Answers with the refusal's message: as a gRPC status if the request is gRPC, else as text. */

@@ -76,6 +76,7 @@ void weir_connection_check_by(weir_connection *connection, uint64_t time_ns);
 
 struct weir_exchange {
     weir_http_request request;
+    weir_header_list added; /* To the answer. */
     weir_net *net;
     weir_connection *connection; /* NULL once detached. */
     weir_link link;

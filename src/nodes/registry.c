@@ -32,6 +32,7 @@
     X(splunk_hec_exporter) \
     X(ack_extension) \
     X(file_storage_extension) \
+    X(health_check_extension) \
     /* end */
 // clang-format on
 

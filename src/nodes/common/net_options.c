@@ -1,6 +1,8 @@
 #include "nodes/common/net_options.h"
 
+#include "base/encoding.h"
 #include "net/url.h"
+#include "nodes/common/passwords.h"
 
 const weir_option weir_tcp_option_table[] = {
     {"tcp_nodelay", WEIR_FIELD(BOOL, weir_tcp_settings, no_delay), .default_text = "true",
@@ -74,6 +76,11 @@ const weir_option weir_server_tls_option_table[] = {
 const weir_option weir_server_option_table[] = {
     {"tls", WEIR_FIELD(BLOCK, weir_server_settings, tls), .table = weir_server_tls_option_table,
      WEIR_PRESENT(weir_server_settings, has_tls), .help = "Accept only TLS."},
+    {"htpasswd", WEIR_FIELD(STRINGS, weir_server_settings, htpasswd),
+     .help = "If set, a request needs Basic authorization that matches one of these lines of "
+             "user:password. A password may be hashed with bcrypt, SHA-1 or crypt(3)."},
+    {"cors", WEIR_FIELD(BLOCK, weir_server_settings, cors), .table = weir_cors_option_table,
+     .help = "Which web pages may send from a browser."},
     {"max_connections", WEIR_FIELD(COUNT, weir_server_settings, http.max_connections),
      .default_text = "4096", .min = "1", .help = "On each core. More wait to be accepted."},
     {"read_header_timeout", WEIR_FIELD(DURATION, weir_server_settings, http.header_timeout_ns),
@@ -91,11 +98,21 @@ const weir_option weir_server_option_table[] = {
     {0},
 };
 
+weir_status weir_check_path(const void *member, weir_error *err)
+{
+    const char *path = *(const char *const *)member;
+    return path[0] == '/' ? WEIR_OK : weir_fail(err, WEIR_INVALID, "must start with a slash");
+}
+
 weir_status weir_server_settings_check(weir_server_settings *settings, const weir_yaml *block,
                                        const char *address_key, weir_error *err)
 {
-    if (weir_address_parse(weir_str_of(settings->address_text), &settings->address, err) != WEIR_OK)
+    if (weir_address_resolve(weir_str_of(settings->address_text), &settings->address, err) !=
+        WEIR_OK)
         return weir_option_fail(err, block, address_key, "%s", err->message);
+    if (weir_yaml_get(block, "htpasswd") != NULL &&
+        weir_htpasswd_check(settings->htpasswd, err) != WEIR_OK)
+        return weir_option_fail(err, block, "htpasswd", "%s", err->message);
     if (settings->has_tls && weir_tls_check(&settings->tls, WEIR_TLS_SERVER, err) != WEIR_OK)
         return weir_option_fail(err, block, "tls", "%s", err->message);
     return WEIR_OK;
@@ -129,6 +146,13 @@ static const weir_option proxy_options[] = {
     {0},
 };
 
+static const weir_option basic_auth_options[] = {
+    {"username", WEIR_FIELD(STRING, weir_client_settings, username), .required = true,
+     .help = "The user's name."},
+    {"password", WEIR_FIELD(SECRET, weir_client_settings, password), .help = "The password."},
+    {0},
+};
+
 const weir_option weir_client_option_table[] = {
     {"timeout", WEIR_FIELD(DURATION, weir_client_settings, timeout_ns), .default_text = "30s",
      .min = "1ms", .max = "24h",
@@ -144,6 +168,8 @@ const weir_option weir_client_option_table[] = {
      .max = "12", .help = "The codec's level. By default, a fast one."},
     {"headers", WEIR_FIELD(STRING_MAP, weir_client_settings, headers),
      .help = "Headers to send with every request."},
+    {"basic_auth", .kind = WEIR_OPTION_BLOCK, .table = basic_auth_options,
+     .help = "Sent as the Authorization header."},
     {"user_agent", WEIR_FIELD(STRING, weir_client_settings, client.user_agent),
      .default_text = "weir", .help = "The User-Agent header."},
     {"max_connection_age", WEIR_FIELD(DURATION, weir_client_settings, client.max_connection_age_ns),
@@ -174,11 +200,26 @@ const weir_option weir_grpc_client_option_table[] = {
     {0},
 };
 
+static weir_status basic_authorization(const weir_client_settings *settings, weir_arena *arena,
+                                       weir_header *out, weir_error *err)
+{
+    weir_str scheme = WEIR_STR("Basic ");
+    weir_str pair = weir_str_of(weir_arena_format(arena, "%s:%s", settings->username,
+                                                  settings->password ? settings->password : ""));
+    size_t size = scheme.len + weir_base64_size(pair.len);
+    char *value = weir_arena_alloc(arena, size, 1);
+    if (pair.ptr == NULL || value == NULL) return weir_fail_memory(err);
+    memcpy(value, scheme.ptr, scheme.len);
+    weir_base64_encode(pair, value + scheme.len);
+    *out = (weir_header){WEIR_STR("authorization"), {value, size}};
+    return WEIR_OK;
+}
+
 weir_status weir_client_settings_check(weir_client_settings *settings, const weir_yaml *block,
                                        const char *url_key, weir_arena *arena, weir_error *err)
 {
     weir_client_config *client = &settings->client;
-    weir_header *headers = WEIR_ARENA_ARRAY(arena, weir_header, settings->headers.count);
+    weir_header *headers = WEIR_ARENA_ARRAY(arena, weir_header, settings->headers.count + 1);
     if (headers == NULL) return weir_fail_memory(err);
     for (size_t i = 0; i < settings->headers.count; i++) {
         const weir_string_pair *pair = &settings->headers.items[i];
@@ -198,6 +239,11 @@ weir_status weir_client_settings_check(weir_client_settings *settings, const wei
         return weir_option_fail(err, block, url_key, "%s", err->message);
 
     client->headers = (weir_headers){headers, settings->headers.count};
+    if (settings->username != NULL) {
+        if (weir_headers_get(client->headers, "authorization").ptr != NULL)
+            return weir_option_fail(err, block, "basic_auth", "`headers` has an Authorization too");
+        WEIR_TRY(basic_authorization(settings, arena, &headers[client->headers.count++], err));
+    }
     client->compression_level = (int)settings->compression_level;
     client->endpoint.url = settings->url;
     client->endpoint.tcp = weir_tcp_options_of(&settings->tcp);

@@ -4,7 +4,7 @@
 
 #include "engine/component.h"
 #include "net/client.h"
-#include "net/http_server.h"
+#include "nodes/common/cors.h"
 
 typedef struct weir_tcp_settings {
     bool no_delay;
@@ -27,10 +27,14 @@ typedef struct weir_server_settings {
     weir_tcp_settings tcp;
     weir_tls_config tls;
     weir_http_server_config http; /* Its limits and timeouts. */
+    weir_strings htpasswd;
+    weir_cors cors;
 } weir_server_settings;
 
-/* TLS, TCP, and the limits on connections and slow clients. */
+/* TLS, TCP, passwords, CORS, and the limits on connections and slow clients. */
 extern const weir_option weir_server_option_table[];
+/* An option's `check`, for the path of a URL. */
+weir_status weir_check_path(const void *member, weir_error *err);
 
 /* `block` is the YAML that the settings came from, and `address_key` the address's key there. */
 WEIR_NODISCARD weir_status weir_server_settings_check(weir_server_settings *settings,
@@ -43,6 +47,7 @@ typedef struct weir_client_settings {
     const char *url; /* The node's own table names the key for this. */
     uint64_t timeout_ns;
     weir_string_map headers;
+    const char *username, *password;
     weir_tcp_settings tcp;
     bool has_tls, plaintext;
     weir_tls_config tls;

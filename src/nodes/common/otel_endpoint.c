@@ -20,6 +20,8 @@ static const weir_option common_options[] = {
      .help = "The signals to serve."},
     {"bearer_tokens", SETTING(STRINGS, bearer_tokens),
      .help = "If set, a request needs the header `Authorization: Bearer` with one of these."},
+    {"token_scheme", SETTING(STRING, token_scheme), .default_text = "Bearer",
+     .help = "The word before the token in that header."},
     {SETTING(SHARED, server), .table = weir_server_option_table},
     {0},
 };
@@ -54,6 +56,12 @@ const weir_option weir_http_endpoint_option_table[] = {
      .min = "1", .max = "1GiB", .help = "The largest body, before and after decompression."},
     {"accept_compressed_requests", SETTING(BOOL, http_compression), .default_text = "true",
      .help = "Accept gzip, deflate and zstd."},
+    {"logs_url_path", SETTING(STRING, http_paths[WEIR_LOGS]), .default_text = "/v1/logs",
+     .check = weir_check_path, .help = "Where senders post logs."},
+    {"traces_url_path", SETTING(STRING, http_paths[WEIR_TRACES]), .default_text = "/v1/traces",
+     .check = weir_check_path, .help = "Where senders post traces."},
+    {"metrics_url_path", SETTING(STRING, http_paths[WEIR_METRICS]), .default_text = "/v1/metrics",
+     .check = weir_check_path, .help = "Where senders post metrics."},
     {.kind = WEIR_OPTION_SHARED, .table = common_options},
     {0},
 };
@@ -97,7 +105,7 @@ static service *route(const weir_endpoint_settings *settings, const weir_http_re
     const weir_otel_paths *paths = weir_otel_paths_of(signal);
     if ((settings->signals & 1U << signal) == 0) return NULL;
     if (!request->is_grpc)
-        return settings->serves_http && weir_str_is(request->path, paths->otlp_http)
+        return settings->serves_http && weir_str_is(request->path, settings->http_paths[signal])
                    ? weir_otlp_serve
                    : NULL;
     if (settings->serves_grpc && weir_str_is(request->path, paths->otlp_grpc))
@@ -111,7 +119,7 @@ static void on_request(weir_server *server, weir_http_request *request)
     weir_otel_endpoint *endpoint = WEIR_CONTAINER_OF(server, weir_otel_endpoint, server);
     const weir_endpoint_settings *settings = endpoint->settings;
     if (settings->bearer_tokens.count > 0 &&
-        !weir_secret_is_among(weir_authorization(request->headers, "Bearer"),
+        !weir_secret_is_among(weir_authorization(request->headers, settings->token_scheme),
                               settings->bearer_tokens)) {
         weir_counter_add(weir_node_metric(server->node, WEIR_METRIC_UNAUTHORIZED_REQUESTS), 1);
         turn_away(server, request, 401, WEIR_GRPC_UNAUTHENTICATED,

@@ -12,6 +12,8 @@ typedef struct weir_endpoint_settings {
     size_t max_depth;
     uint32_t signals;
     weir_strings bearer_tokens;
+    const char *token_scheme;
+    const char *http_paths[WEIR_SIGNAL_COUNT];
     uint32_t grpc_codecs; /* These two are accepted. */
     bool http_compression;
 

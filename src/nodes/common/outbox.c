@@ -122,22 +122,39 @@ static bool has_name(weir_headers headers, weir_str name)
     return false;
 }
 
+static weir_str value_of(const weir_header_setter *setter, const weir_captured *captured)
+{
+    for (size_t i = 0; captured != NULL && i < captured->count; i++) {
+        if (weir_str_equal_nocase(captured->items[i].name, weir_str_of(setter->from)))
+            return captured->items[i].value;
+    }
+    return weir_str_of(setter->fallback);
+}
+
 weir_status weir_shipment_headers(const weir_shipment *shipment, weir_headers fixed,
                                   weir_arena *arena, weir_headers *out, weir_error *err)
 {
     const weir_header_propagation *policy =
         &shipment->outbox->node->component->spec->header_propagation;
     const weir_captured *captured = weir_ticket_origin(shipment->message.ticket)->headers;
+    size_t most = policy->setters.count + (captured != NULL ? captured->count : 0);
     *out = (weir_headers){0};
-    if (captured == NULL) return WEIR_OK;
+    if (most == 0) return WEIR_OK;
 
-    weir_header *items = WEIR_ARENA_ARRAY(arena, weir_header, captured->count);
+    weir_header *items = WEIR_ARENA_ARRAY(arena, weir_header, most);
     if (items == NULL) return weir_fail_memory(err);
     size_t count = 0;
-    for (size_t i = 0; i < captured->count; i++) {
+    for (size_t i = 0; i < policy->setters.count; i++) {
+        const weir_header_setter *setter = &policy->setters.items[i];
+        items[count] = (weir_header){weir_str_of(setter->name), value_of(setter, captured)};
+        if (items[count].value.len > 0 && !has_name(fixed, items[count].name))
+            WEIR_TRY(weir_header_check(items[count++], err));
+    }
+    weir_headers set = {items, count};
+    for (size_t i = 0; captured != NULL && i < captured->count; i++) {
         const weir_captured_header *header = &captured->items[i];
         weir_str name = weir_header_outbound_name(policy, header->wire_name, header->name);
-        if (name.len == 0 || has_name(fixed, name)) continue;
+        if (name.len == 0 || has_name(fixed, name) || has_name(set, name)) continue;
         items[count] = (weir_header){name, header->value};
         WEIR_TRY(weir_header_check(items[count++], err));
     }

@@ -1,9 +1,31 @@
 #include "nodes/common/server.h"
 
+/* Answers a request that lacks the password which the server needs, and returns true. */
+static bool turn_away_stranger(weir_server *server, weir_http_request *request)
+{
+    static const weir_refusal wrong = {WEIR_INVALID, 401, WEIR_GRPC_UNAUTHENTICATED,
+                                       "a valid user and password are required"};
+    static const weir_refusal later = {WEIR_FULL, 503, WEIR_GRPC_UNAVAILABLE,
+                                       "too many wrong passwords have been tried; try again"};
+    if (server->settings->htpasswd.count == 0) return false;
+    weir_status status =
+        weir_passwords_verify(&server->passwords, server->settings->htpasswd,
+                              weir_authorization(request->headers, "Basic"), server->node->host);
+    if (status == WEIR_OK) return false;
+    const weir_refusal *refusal = status == WEIR_INVALID ? &wrong : &later;
+    weir_node_log(server->node, WEIR_LOG_WARN, "refused a request: %s", refusal->message);
+    if (status == WEIR_INVALID)
+        weir_http_add_header(request, weir_header_of("www-authenticate", "Basic realm=\"weir\""));
+    weir_http_refuse(request, refusal);
+    return true;
+}
+
 static void on_request(void *context, weir_http_request *request)
 {
     weir_server *server = context;
-    server->on_request(server, request);
+    if (!weir_cors_intercept(&server->settings->cors, request) &&
+        !turn_away_stranger(server, request))
+        server->on_request(server, request);
 }
 
 static bool has_room(void *context, const weir_http_request *request, WEIR_UNUSED size_t bytes)
@@ -32,6 +54,7 @@ weir_status weir_server_start(weir_server *server, weir_node *node,
     config.on_drained = on_drained;
     config.context = server;
     server->node = node;
+    server->settings = settings;
 
     int fd;
     WEIR_TRY(weir_node_listen(node, &settings->address.any, SOCK_STREAM, &fd, err));

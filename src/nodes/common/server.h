@@ -3,6 +3,7 @@
 
 #include "engine/node.h"
 #include "nodes/common/net_options.h"
+#include "nodes/common/passwords.h"
 
 /* It lives inside its owner, which sets `on_request` and may set `has_room`. */
 typedef struct weir_server {
@@ -10,7 +11,9 @@ typedef struct weir_server {
     /* Whether a message may be read now. By default: whether the node's port has room. */
     bool (*has_room)(struct weir_server *server, const weir_http_request *request);
     weir_node *node;
+    const weir_server_settings *settings;
     weir_http_server *http;
+    weir_passwords passwords;
     bool drained;
 } weir_server;
 

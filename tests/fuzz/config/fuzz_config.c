@@ -43,6 +43,14 @@ static void check_graph(const weir_pipeline_config *pipeline)
     }
 }
 
+/* A finding must not depend on this machine's files. */
+static bool reads_a_file(const weir_yaml *node)
+{
+    for (const weir_yaml *item = node->first; item != NULL; item = item->next)
+        if (reads_a_file(item)) return true;
+    return node->text != NULL && strstr(node->text, "${file:") != NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     clearenv(); /* So that a finding replays anywhere. */
@@ -53,6 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     weir_config config;
     if (weir_yaml_parse((weir_str){(const char *)data, size}, "f", &arena, &root, &err) ==
             WEIR_OK &&
+        !reads_a_file(root) &&
         weir_yaml_substitute(root, WEIR_YAML_NATIVE, &arena, &err) == WEIR_OK) {
         check_printing(root, &arena);
         if (weir_config_read(&(weir_option_reader){&arena}, root, &config, &err) == WEIR_OK) {

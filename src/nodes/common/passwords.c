@@ -1,0 +1,127 @@
+#include "nodes/common/passwords.h"
+
+#include "base/encoding.h"
+#include "nodes/common/server.h"
+
+#include <crypt.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+enum { MAX_CREDENTIAL_BYTES = 1024, MAX_HASH_BYTES = 256 };
+
+/* Wrong passwords may take a tenth of a core's time, and 200 ms of it at a stretch. */
+enum { FAILURE_TIME_SHARE = 10 };
+#define MAX_DEBT_NS (2 * WEIR_SECOND_NS)
+
+#define SHA1_PREFIX WEIR_STR("{SHA}")
+
+typedef struct line_reader {
+    weir_strings texts;
+    size_t next_text;
+    weir_str rest;
+} line_reader;
+
+static bool next_entry(line_reader *lines, weir_str *user, weir_str *hash)
+{
+    while (lines->rest.len > 0 || lines->next_text < lines->texts.count) {
+        if (lines->rest.len == 0) lines->rest = weir_str_of(lines->texts.items[lines->next_text++]);
+        *hash = weir_str_trim(weir_str_cut(&lines->rest, '\n'));
+        if (hash->len == 0 || hash->ptr[0] == '#') continue;
+        *user = weir_str_cut(hash, ':');
+        return true;
+    }
+    return false;
+}
+
+/* "$id$...". Anything else is a SHA-1 or the password itself. */
+static bool is_crypt_hash(weir_str hash)
+{
+    return hash.len > 1 && hash.ptr[0] == '$' && memchr(hash.ptr + 1, '$', hash.len - 1) != NULL;
+}
+
+static bool is_readable(weir_str hash)
+{
+    char text[MAX_HASH_BYTES + 1] = "";
+    if (hash.len > MAX_HASH_BYTES || weir_str_starts_with(hash, WEIR_STR("{SSHA}"))) return false;
+    memcpy(text, hash.ptr, hash.len);
+    return !is_crypt_hash(hash) || crypt_checksalt(text) != CRYPT_SALT_INVALID;
+}
+
+weir_status weir_htpasswd_check(weir_strings htpasswd, weir_error *err)
+{
+    line_reader lines = {htpasswd};
+    size_t count = 0;
+    for (weir_str user, hash; next_entry(&lines, &user, &hash);) {
+        count++;
+        if (user.len == 0 || hash.len == 0)
+            return weir_fail(err, WEIR_INVALID, "entry %zu is not of the form user:password",
+                             count);
+        if (!is_readable(hash))
+            return weir_fail(err, WEIR_INVALID,
+                             "entry %zu has a kind of hash that weir does not read, such as apr1; "
+                             "make it with `htpasswd -B`",
+                             count);
+    }
+    return count > 0 ? WEIR_OK : weir_fail(err, WEIR_INVALID, "needs one or more users");
+}
+
+/* `password` is terminated. */
+static weir_status compare(weir_str password, weir_str hash, weir_pool *pool)
+{
+    char expected[MAX_HASH_BYTES + 1] = "", sha1_text[2 * SHA_DIGEST_LENGTH] = "{SHA}";
+    memcpy(expected, hash.ptr, hash.len);
+    struct crypt_data *room = NULL;
+    weir_str offered = password;
+    if (is_crypt_hash(hash)) {
+        room = WEIR_NEW(pool, struct crypt_data);
+        if (room == NULL) return WEIR_NO_MEMORY;
+        offered = weir_str_of(crypt_rn(password.ptr, expected, room, sizeof *room));
+    } else if (weir_str_starts_with(hash, SHA1_PREFIX)) {
+        uint8_t sha1[SHA_DIGEST_LENGTH];
+        if (SHA1((const uint8_t *)password.ptr, password.len, sha1) == NULL) return WEIR_NO_MEMORY;
+        weir_base64_encode((weir_str){(char *)sha1, sizeof sha1}, sha1_text + SHA1_PREFIX.len);
+        offered = weir_str_of(sha1_text);
+    }
+    bool same = weir_secret_is_among(offered, (weir_strings){&(const char *){expected}, 1});
+    weir_free(room);
+    return same ? WEIR_OK : WEIR_INVALID;
+}
+
+static weir_status look_up(weir_strings htpasswd, weir_str credentials, weir_pool *pool)
+{
+    char decoded[MAX_CREDENTIAL_BYTES + 1];
+    weir_str password = {decoded, 0};
+    if (credentials.len > MAX_CREDENTIAL_BYTES ||
+        !weir_base64_decode(credentials, decoded, &password.len) ||
+        memchr(decoded, '\0', password.len) != NULL)
+        return WEIR_INVALID;
+    decoded[password.len] = '\0';
+    weir_str name = weir_str_cut(&password, ':');
+
+    line_reader lines = {htpasswd};
+    for (weir_str user, hash; next_entry(&lines, &user, &hash);)
+        if (weir_str_equal(user, name)) return compare(password, hash, pool);
+    return WEIR_INVALID;
+}
+
+weir_status weir_passwords_verify(weir_passwords *passwords, weir_strings htpasswd,
+                                  weir_str credentials, weir_host *host)
+{
+    uint8_t digest[WEIR_PASSWORD_DIGEST_BYTES];
+    if (credentials.len == 0) return WEIR_INVALID;
+    if (SHA256((const uint8_t *)credentials.ptr, credentials.len, digest) == NULL)
+        return WEIR_NO_MEMORY;
+    for (size_t i = 0; i < WEIR_MIN(passwords->verified_count, WEIR_REMEMBERED_PASSWORDS); i++)
+        if (CRYPTO_memcmp(passwords->verified[i], digest, sizeof digest) == 0) return WEIR_OK;
+
+    uint64_t start_ns = host->now_ns(host);
+    if (passwords->paid_until_ns > start_ns + MAX_DEBT_NS) return WEIR_FULL;
+    weir_status status = look_up(htpasswd, credentials, host->pool);
+    if (status == WEIR_OK)
+        memcpy(passwords->verified[passwords->verified_count++ % WEIR_REMEMBERED_PASSWORDS], digest,
+               sizeof digest);
+    else
+        passwords->paid_until_ns = WEIR_MAX(passwords->paid_until_ns, start_ns) +
+                                   (host->now_ns(host) - start_ns) * FAILURE_TIME_SHARE;
+    return status;
+}
