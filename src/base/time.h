@@ -1,8 +1,14 @@
-/* Unix nanoseconds to and from RFC 3339 text. They span the years 1677 to 2262. No clock is read.
- */
+/* Deadlines, and Unix nanoseconds to and from RFC 3339 text. Those span the years 1677 to 2262. No
+ * clock is read. */
 #pragma once
 
 #include "base/str.h"
+
+/* `time_ns` plus `delay_ns`, stopping at WEIR_NEVER. */
+static inline uint64_t weir_time_after(uint64_t time_ns, uint64_t delay_ns)
+{
+    return delay_ns > WEIR_NEVER - time_ns ? WEIR_NEVER : time_ns + delay_ns;
+}
 
 enum { WEIR_TIME_SIZE = sizeof "2006-01-02T15:04:05.123456789Z" };
 

@@ -2,7 +2,7 @@
  * clock, so a test can run them on its own. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/time.h"
 
 typedef struct weir_timer weir_timer;
 typedef void weir_timer_fn(weir_timer *timer); /* WEIR_CONTAINER_OF gives the owner. */
@@ -38,9 +38,3 @@ uint64_t weir_timers_next(const weir_timers *timers);
 /* Fires what is due, earliest first and then in order of starting, and says whether any was. It
  * stops at a timer that this call's own callbacks started, so it always returns. */
 bool weir_timers_run(weir_timers *timers, uint64_t now_ns);
-
-/* `time_ns` plus `delay_ns`, stopping at WEIR_NEVER. */
-static inline uint64_t weir_time_after(uint64_t time_ns, uint64_t delay_ns)
-{
-    return delay_ns > WEIR_NEVER - time_ns ? WEIR_NEVER : time_ns + delay_ns;
-}

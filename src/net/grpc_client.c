@@ -261,7 +261,7 @@ static void on_control(void *context, const nghttp2_frame *frame)
         /* This is how a gRPC server says that we ping too often. */
         uint64_t *interval_ns = &channel->options.ping_interval_ns;
         if (frame->goaway.error_code == NGHTTP2_ENHANCE_YOUR_CALM)
-            *interval_ns = weir_time_add(*interval_ns, *interval_ns);
+            *interval_ns = weir_time_after(*interval_ns, *interval_ns);
         retire(c);
     }
 }

@@ -277,14 +277,14 @@ static void on_alarm(void *context)
         end(h2, WEIR_FAULT_BROKEN, "the peer has fallen silent, and did not answer in time");
         return;
     }
-    uint64_t ping_ns = weir_time_add(h2->heard_ns, options->ping_interval_ns);
+    uint64_t ping_ns = weir_time_after(h2->heard_ns, options->ping_interval_ns);
     if (now >= ping_ns) {
         bool wanted = h2->stream_count > 0 || options->ping_while_idle;
         if (wanted && h2->ping_deadline_ns == WEIR_NEVER) {
             submitted(h2, nghttp2_submit_ping(h2->session, 0, NULL));
-            h2->ping_deadline_ns = weir_time_add(now, options->ping_timeout_ns);
+            h2->ping_deadline_ns = weir_time_after(now, options->ping_timeout_ns);
         }
-        ping_ns = weir_time_add(now, options->ping_interval_ns);
+        ping_ns = weir_time_after(now, options->ping_interval_ns);
     }
     weir_alarm_ring_by(h2->alarm, WEIR_MIN(ping_ns, h2->ping_deadline_ns));
 }

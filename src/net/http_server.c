@@ -55,8 +55,8 @@ static void on_alarm(void *context)
         next = c->protocol->check_time(c, now);
     } else {
         uint64_t patience = c->server->config.header_timeout_ns;
-        next = weir_time_add(c->quiet_since_ns,
-                             c->draining ? WEIR_MIN(patience, WEIR_DRAIN_GRACE_NS) : patience);
+        next = weir_time_after(c->quiet_since_ns,
+                               c->draining ? WEIR_MIN(patience, WEIR_DRAIN_GRACE_NS) : patience);
         if (now >= next && !weir_socket_has_input(c->socket)) weir_connection_close(c);
     }
     weir_connection_check_by(c, c->draining ? next : WEIR_MIN(next, c->drain_ns));
@@ -103,7 +103,7 @@ static void on_accept(void *context, weir_socket *socket)
     }
     uint64_t age_ns = server->config.max_connection_age_ns;
     if (age_ns != WEIR_NEVER)
-        age_ns = weir_time_add(age_ns - age_ns / 10, weir_random_below(&net->random, age_ns / 5));
+        age_ns = weir_time_after(age_ns - age_ns / 10, weir_random_below(&net->random, age_ns / 5));
     *c = (weir_connection){
         .server = server,
         .socket = socket,

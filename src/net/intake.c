@@ -78,7 +78,7 @@ static bool wait_for_room(weir_intake *in)
     weir_gate *gate = in->gate;
     uint64_t now = weir_net_now(gate->net);
     if (in->wait_deadline_ns == WEIR_NEVER) {
-        in->wait_deadline_ns = weir_time_add(now, in->limits->admission_wait_ns);
+        in->wait_deadline_ns = weir_time_after(now, in->limits->admission_wait_ns);
         join(in, &gate->waiting);
     }
     if (now >= in->wait_deadline_ns) return refuse_as_full(in);
@@ -101,7 +101,7 @@ static bool wait_for_sender(weir_intake *in)
     in->headway_ns = weir_net_now(gate->net);
     in->headway_len = in->message.len;
     join(in, &gate->receiving);
-    weir_alarm_ring_by(gate->alarm, weir_time_add(in->headway_ns, in->limits->body_timeout_ns));
+    weir_alarm_ring_by(gate->alarm, weir_time_after(in->headway_ns, in->limits->body_timeout_ns));
     return false;
 }
 
@@ -346,7 +346,7 @@ static void evict_slow_senders(weir_gate *gate)
     weir_list_take(&receiving, &gate->receiving);
     for (weir_link *link; (link = weir_list_pop(&receiving)) != NULL;) {
         weir_intake *in = WEIR_CONTAINER_OF(link, weir_intake, link);
-        uint64_t deadline = weir_time_add(in->headway_ns, in->limits->body_timeout_ns);
+        uint64_t deadline = weir_time_after(in->headway_ns, in->limits->body_timeout_ns);
         bool in_the_way =
             others_wait && in->message.buf != NULL && now - in->headway_ns >= STALL_NS;
         if (now >= deadline || in_the_way) {

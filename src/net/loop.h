@@ -8,6 +8,7 @@
 #include "base/compress.h"
 #include "base/list.h"
 #include "base/random.h"
+#include "base/time.h"
 #include "net/options.h"
 
 #include <uv.h>
@@ -40,14 +41,9 @@ static inline uint64_t weir_net_now(const weir_net *net)
     return uv_now(net->loop) * WEIR_MILLISECOND_NS;
 }
 
-static inline uint64_t weir_time_add(uint64_t time_ns, uint64_t duration_ns)
-{
-    return duration_ns < WEIR_NEVER - time_ns ? time_ns + duration_ns : WEIR_NEVER;
-}
-
 static inline uint64_t weir_net_after(const weir_net *net, uint64_t duration_ns)
 {
-    return weir_time_add(weir_net_now(net), duration_ns);
+    return weir_time_after(weir_net_now(net), duration_ns);
 }
 
 /* Replaces a setting that was left zero. */

@@ -201,7 +201,7 @@ static void receive(weir_connection *c, weir_str bytes)
     if (bytes.len > 0 || (in_body && is_blocked(s))) weir_socket_pause(c->socket, bytes);
     if (s->exchange != NULL && !s->exchange->owned)
         weir_connection_check_by(c,
-                                 weir_time_add(s->begun_ns, c->server->config.header_timeout_ns));
+                                 weir_time_after(s->begun_ns, c->server->config.header_timeout_ns));
 }
 
 /* The socket and the clock */
@@ -242,13 +242,13 @@ static uint64_t check_time(weir_connection *c, uint64_t now_ns)
 
     uint64_t deadline_ns;
     if (c->answers_owed > 0)
-        deadline_ns = weir_time_add(s->eof_ns, HALF_CLOSED_GRACE_NS);
+        deadline_ns = weir_time_after(s->eof_ns, HALF_CLOSED_GRACE_NS);
     else if (s->exchange != NULL)
         deadline_ns =
-            weir_time_add(WEIR_MAX(s->begun_ns, c->quiet_since_ns), config->header_timeout_ns);
+            weir_time_after(WEIR_MAX(s->begun_ns, c->quiet_since_ns), config->header_timeout_ns);
     else
-        deadline_ns = weir_time_add(c->quiet_since_ns,
-                                    c->draining ? WEIR_DRAIN_GRACE_NS : config->idle_timeout_ns);
+        deadline_ns = weir_time_after(c->quiet_since_ns,
+                                      c->draining ? WEIR_DRAIN_GRACE_NS : config->idle_timeout_ns);
     if (now_ns < deadline_ns) return deadline_ns;
     if (s->exchange == NULL && !is_blocked(s) && weir_socket_has_input(c->socket)) return now_ns;
 

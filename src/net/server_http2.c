@@ -122,7 +122,7 @@ static uint64_t check_time(weir_connection *c, uint64_t now_ns)
     state *s = c->state;
     const weir_http_server_config *config = &c->server->config;
     if (!c->draining) {
-        uint64_t idle_ns = weir_time_add(c->quiet_since_ns, config->idle_timeout_ns);
+        uint64_t idle_ns = weir_time_after(c->quiet_since_ns, config->idle_timeout_ns);
         if (c->answers_owed > 0) return WEIR_NEVER;
         if (now_ns < idle_ns) return idle_ns;
         weir_connection_drain(c);
@@ -133,8 +133,8 @@ static uint64_t check_time(weir_connection *c, uint64_t now_ns)
     if (c->answers_owed > 0) return WEIR_NEVER;
 
     /* What is left is a head that never ends, or an answer that the client does not take. */
-    uint64_t last_ns = weir_time_add(WEIR_MAX(c->quiet_since_ns, c->drain_ns + MAX_ROUND_TRIP_NS),
-                                     config->header_timeout_ns);
+    uint64_t last_ns = weir_time_after(WEIR_MAX(c->quiet_since_ns, c->drain_ns + MAX_ROUND_TRIP_NS),
+                                       config->header_timeout_ns);
     if (now_ns >= last_ns) weir_connection_close(c);
     return last_ns;
 }

@@ -292,7 +292,7 @@ static void on_alarm(void *context)
 {
     weir_socket *s = context;
     uint64_t now = weir_net_now(s->net);
-    uint64_t idle_deadline = weir_time_add(s->paused ? now : s->read_ns, s->idle_timeout_ns);
+    uint64_t idle_deadline = weir_time_after(s->paused ? now : s->read_ns, s->idle_timeout_ns);
     if (now >= s->phase_deadline_ns)
         end(s, WEIR_FAULT_TLS, "TLS: the handshake timed out");
     else if (now >= s->write_deadline_ns)

@@ -170,7 +170,7 @@ static bool note_versions(weir_tls *tls)
 static void reload_if_changed(weir_tls *tls, uint64_t now_ns)
 {
     if (now_ns < tls->next_look_ns) return;
-    tls->next_look_ns = weir_time_add(now_ns, tls->reload_interval_ns);
+    tls->next_look_ns = weir_time_after(now_ns, tls->reload_interval_ns);
     if (!note_versions(tls)) return;
 
     weir_error err;
