@@ -45,6 +45,10 @@ if(cli_sources)
   target_compile_definitions(weir PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 endif()
 
+if(NOT WEIR_SANITIZE)
+  include(cmake/install.cmake)
+endif()
+
 add_executable(relay EXCLUDE_FROM_ALL bench/relay.c) # The benchmark's floor.
 target_link_libraries(relay PRIVATE Threads::Threads)
 

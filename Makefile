@@ -1,12 +1,16 @@
 # A thin layer over CMakePresets.json. On Debian each target first installs the packages it lacks.
 #   make         an optimised build/weir
 #   make demo    route logs to two destinations, break one, and watch the acks
+#   make install under PREFIX, which is /usr/local; `make deb` packs the program into build/
+#   make docs    regenerate docs/reference.md and docs/weir.schema.json
 #   make test    everything that CI runs; its stages are lint, test-strict, test-asan, test-tsan and test-e2e
+#   make test-from-git   clone the last commit, build and install it, and run the main job with that
 #   make fuzz    each fuzzer for FUZZ_SECONDS; FUZZERS names some
 #   make soak    the simulation of faults, over SOAK_SEEDS seeds
 #   make bench   weir beside its peers; ARGS="--help" lists the options
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
 SOAK_SEEDS ?= 100000
 PYTEST = scripts/venv pytest --numprocesses=$(JOBS) --dist=worksteal --quiet
@@ -18,11 +22,22 @@ ifneq ($(shell command -v ccache),)
 export CMAKE_C_COMPILER_LAUNCHER ?= ccache
 endif
 
-.PHONY: all demo test lint format test-strict test-asan test-tsan test-e2e fuzz soak bench clean peers packages test-packages
+.PHONY: all install deb docs test-from-git demo test lint format test-strict test-asan test-tsan test-e2e fuzz soak bench clean peers packages test-packages
 
 all: packages
 	@test -e build/build.ninja || cmake --preset release
 	cmake --build build
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+deb: all
+	@scripts/install-packages deb
+	packaging/build-deb build build
+
+docs: all
+	build/weir components --markdown >docs/reference.md
+	build/weir components --schema >docs/weir.schema.json
 
 demo: all
 	examples/demo/run
@@ -56,13 +71,16 @@ test-asan: configure-asan
 
 test-tsan: configure-tsan
 	cmake --build build/tsan --target weir threads_tests
-	$(CTEST) --test-dir build/tsan --tests-regex threads
+	$(CTEST) --test-dir build/tsan --tests-regex threads --no-tests=error
 
 test-e2e: configure-asan configure-tsan test-strict
 	cmake --build build/asan --target weir
 	WEIR=build/asan/weir $(PYTEST) --durations=10 $(ARGS)
 	cmake --build build/tsan --target weir
 	WEIR=build/tsan/weir $(PYTEST) -m threads $(ARGS)
+
+test-from-git: test-packages
+	WEIR_FROM_GIT=1 scripts/venv pytest --quiet --timeout=0 tests/e2e/test_install.py -k from_git
 
 fuzz: configure-fuzz
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZERS)
@@ -89,4 +107,4 @@ packages:
 	@scripts/install-packages build
 
 test-packages:
-	@scripts/install-packages build test
+	@scripts/install-packages build deb test

@@ -28,6 +28,12 @@ static const weir_usage usage = {
     .flags = flag_table,
 };
 
+static const char reference_head[] =
+    "# Node reference\n\n"
+    "The keys under each node's `config`, as `weir components --markdown` prints them from the\n"
+    "tables that parse them. [configuration.md](configuration.md) has the rest of the file, and\n"
+    "[weir.schema.json](weir.schema.json) is all of it as a JSON Schema for editors.\n\n";
+
 typedef struct selection {
     weir_described_type *types;
     size_t count;
@@ -89,18 +95,12 @@ static weir_status select_types(const char *wanted, weir_arena *arena, selection
                      nearest.best);
 }
 
-static void write_types(selection chosen, bool markdown, bool with_keys, weir_writer *out)
+static void write_types(selection chosen, bool with_keys, weir_writer *out)
 {
     for (size_t i = 0; i < chosen.count; i++) {
         const weir_described_type *type = &chosen.types[i];
-        const char *name = weir_urn_short(type->urn);
-        if (i > 0 && (markdown || with_keys)) weir_write_byte(out, '\n');
-        if (markdown) {
-            weir_write_format(out, "## `%s`\n\n%s\n\n", name, type->help);
-            weir_describe_markdown(type->options, out);
-            continue;
-        }
-        weir_write_format(out, "%s\n", name);
+        if (i > 0 && with_keys) weir_write_byte(out, '\n');
+        weir_write_format(out, "%s\n", weir_urn_short(type->urn));
         weir_describe_paragraph(type->help, out);
         if (!with_keys) continue;
         weir_write_byte(out, '\n');
@@ -119,8 +119,11 @@ static weir_status print(components_flags flags, const char *wanted, weir_arena 
     }
 
     weir_writer out = weir_writer_on(arena->pool);
-    if (!flags.schema)
-        write_types(chosen, flags.markdown, wanted != NULL, &out);
+    if (flags.markdown && wanted == NULL) weir_write_text(&out, reference_head);
+    if (flags.markdown)
+        weir_describe_reference(chosen.types, chosen.count, &out);
+    else if (!flags.schema)
+        write_types(chosen, wanted != NULL, &out);
     else if (wanted != NULL)
         weir_describe_type_schema(chosen.types, &out);
     else

@@ -1,5 +1,5 @@
 /* Option tables for people. Both formats walk a table the same way and differ in how they print a
- * key. Keys that have no effect or are refused come last. */
+ * key. Keys that have no effect or are refused come last, except in Markdown. */
 #include "config/describe.h"
 
 #include "config/option_keys.h"
@@ -12,7 +12,69 @@ typedef struct walk {
     void (*print)(weir_writer *out, const char *path, const weir_option *option);
     bool with_effect;
     weir_writer *out;
+    struct reference *reference; /* If set, a key that it has already is only named. */
 } walk;
+
+/* Where a key was explained. */
+typedef struct mention {
+    const weir_option *option;
+    const char *type;
+    char prefix[MAX_PATH_BYTES];
+} mention;
+
+typedef struct reference {
+    const char *type; /* The one being written. */
+    mention *mentions;
+    size_t count, capacity;
+} reference;
+
+static const mention *find_mention(const walk *w, const weir_option *option)
+{
+    for (size_t i = 0; w->reference != NULL && i < w->reference->count; i++) {
+        if (w->reference->mentions[i].option == option) return &w->reference->mentions[i];
+    }
+    return NULL;
+}
+
+static void add_mention(const walk *w, const weir_option *option, const char *prefix)
+{
+    reference *r = w->reference;
+    if (r == NULL) return;
+    if (!WEIR_RESERVE(w->out->pool, r->mentions, r->capacity, r->count + 1)) {
+        w->out->failed = true;
+        return;
+    }
+    r->mentions[r->count] = (mention){option, r->type};
+    snprintf(r->mentions[r->count++].prefix, MAX_PATH_BYTES, "%s", prefix);
+}
+
+static bool same_place(const mention *a, const mention *b)
+{
+    return b != NULL && a->type == b->type && strcmp(a->prefix, b->prefix) == 0;
+}
+
+/* One row for the key at `first` and all later ones that were explained beside it, which it takes
+ * out of `keys`. */
+static void print_repeats(const walk *w, weir_option_keys *keys, size_t first, const char *prefix)
+{
+    const mention *place = find_mention(w, keys->items[first].option);
+    weir_write_text(w->out, "| ");
+    if (*prefix != '\0') weir_write_format(w->out, "In `%.*s`: ", (int)strlen(prefix) - 1, prefix);
+    for (size_t i = first; i < keys->count; i++) {
+        const weir_option *option = keys->items[i].option;
+        if (option == NULL || !same_place(place, find_mention(w, option))) continue;
+        weir_write_format(w->out, "%s`%s`", i > first ? ", " : "", option->name);
+        keys->items[i].option = NULL;
+    }
+    weir_write_text(w->out, " | | | As ");
+    if (*place->prefix != '\0')
+        weir_write_format(w->out, "under `%.*s` ", (int)strlen(place->prefix) - 1, place->prefix);
+    weir_write_format(w->out, "in [`%s`](#", place->type);
+    for (const char *c = place->type; *c != '\0'; c++) {
+        if (*c != ':') weir_write_byte(w->out, *c);
+    }
+    weir_write_text(w->out, "). |\n");
+}
 
 static void walk_table(const walk *w, const weir_option *table, const char *prefix)
 {
@@ -20,10 +82,17 @@ static void walk_table(const walk *w, const weir_option *table, const char *pref
     weir_option_keys_of(table, &keys);
     for (size_t i = 0; i < keys.count; i++) {
         const weir_option *option = keys.items[i].option;
+        if (option == NULL) continue;
+        if (find_mention(w, option) != NULL) {
+            print_repeats(w, &keys, i, prefix);
+            continue;
+        }
         char path[MAX_PATH_BYTES];
         size_t len = snprintf(path, sizeof path, "%s%s", prefix, option->name);
         WEIR_ASSERT(len + sizeof ".ID." <= sizeof path);
-        if (weir_option_has_effect(option) == w->with_effect) w->print(w->out, path, option);
+        if (w->reference != NULL || weir_option_has_effect(option) == w->with_effect)
+            w->print(w->out, path, option);
+        add_mention(w, option, prefix);
         if (option->table == NULL) continue;
 
         const char *step = option->kind == WEIR_OPTION_BLOCKS ? "[]."
@@ -139,13 +208,23 @@ void weir_describe_text(const weir_option *table, weir_writer *out)
     if (out->len == start) weir_write_text(out, "  It has no keys.\n");
 }
 
-void weir_describe_markdown(const weir_option *table, weir_writer *out)
+static void write_table(const weir_option *table, reference *r, weir_writer *out)
 {
     if (table == NULL || table->kind == WEIR_OPTION_END) {
         weir_write_text(out, "It has no keys.\n");
         return;
     }
     weir_write_text(out, "| Key | Type | Default | Meaning |\n|---|---|---|---|\n");
-    walk_table(&(walk){print_row, true, out}, table, "");
-    walk_table(&(walk){print_row, false, out}, table, "");
+    walk_table(&(walk){print_row, true, out, r}, table, "");
+}
+
+void weir_describe_reference(const weir_described_type *types, size_t count, weir_writer *out)
+{
+    reference r = {0};
+    for (size_t i = 0; i < count; i++) {
+        r.type = weir_urn_short(types[i].urn);
+        weir_write_format(out, "%s## `%s`\n\n%s\n\n", i > 0 ? "\n" : "", r.type, types[i].help);
+        write_table(types[i].options, &r, out);
+    }
+    weir_free(r.mentions);
 }

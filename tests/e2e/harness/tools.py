@@ -52,6 +52,13 @@ def optimised_weir() -> Path:
     return max(built, key=lambda path: path.stat().st_mtime)
 
 
+def optimised_build() -> Path:
+    """The folder of a whole build without sanitizers, which can be installed."""
+    if not (optimised_weir().parent / "libweir.so").exists():
+        raise MissingToolError("there is no libweir; run make")
+    return optimised_weir().parent
+
+
 def go_peer(name: str) -> Path:
     """A program of tests/peers, built on first use."""
     require("go")
