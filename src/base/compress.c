@@ -11,7 +11,7 @@
 #include <zstd_errors.h>
 
 enum {
-    DEFAULT_DEFLATE_LEVEL = 2,
+    DEFAULT_DEFLATE_LEVEL = 5, /* The fastest whose output is within 5% of usual gzip's. */
     MAX_DEFLATE_LEVEL = 12,
     DEFAULT_ZSTD_LEVEL = 1,
     MAX_DEFLATE_RATIO = 1032, /* The format allows no more. */
