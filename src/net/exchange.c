@@ -82,7 +82,10 @@ weir_exchange *weir_exchange_create(weir_connection *c)
         .task = {.run = run_task},
         .arena = weir_arena_on(pool),
         .fields = {.arena = &x->arena, .max_bytes = server->config.max_header_bytes},
-        .intake = {.gate = server->gate, .limits = &server->config, .handler = &intake_handler},
+        .intake = {.gate = server->gate,
+                   .line = &server->line,
+                   .limits = &server->config,
+                   .handler = &intake_handler},
         .stream = {.output = {.pool = pool}},
     };
     weir_list_append(&c->exchanges, &x->link);

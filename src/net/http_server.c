@@ -167,6 +167,7 @@ weir_status weir_http_server_create(uv_loop_t *loop, weir_pool *pool, int fd,
     *server =
         (weir_http_server){.net = net, .gate = gate, .config = *config, .task = {.run = run_task}};
     complete(&server->config);
+    weir_list_init(&server->line);
     weir_list_init(&server->connections);
 
     const weir_listener_config listening = {

@@ -28,7 +28,7 @@ typedef struct weir_http_request {
 /* Why a body or message was not read, and how to say so in either protocol. */
 typedef struct weir_refusal {
     /* WEIR_INVALID (400, or 415 for an encoding), WEIR_TOO_LARGE (413), WEIR_FULL or WEIR_NO_MEMORY
-     * (503), or WEIR_UNAVAILABLE for a sender that is too slow (408, or 503 if others wait). */
+     * (503), or WEIR_UNAVAILABLE for a sender that is too slow (408, or 503 if memory is short). */
     weir_status status;
     int http_status;
     weir_grpc_code grpc_code;
@@ -73,8 +73,9 @@ typedef struct weir_http_server_config {
     /* Must answer or accept `request` before it returns. */
     void (*on_request)(void *context, weir_http_request *request);
     /* Optional: asked, beside the pool, before a message of `bytes` is read. It reserves nothing,
-     * so several messages may be let in on the strength of one free place. It is asked again
-     * whenever something is answered, and every few milliseconds. It must not call the server. */
+     * so several messages may be let in on the strength of one free place. For the message that
+     * has waited longest it is asked again whenever something is answered, and every few ms. It
+     * must not call the server. */
     bool (*has_room)(void *context, const weir_http_request *request, size_t bytes);
     /* After weir_http_server_drain: every answer is written and every connection closed. */
     void (*on_drained)(void *context);

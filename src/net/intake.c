@@ -1,7 +1,7 @@
 #include "net/intake.h"
 
 #define RECHECK_NS (5 * WEIR_MILLISECOND_NS) /* The pool tells no one when it has room again. */
-#define STALL_NS (500 * WEIR_MILLISECOND_NS) /* Without headway, while others wait. */
+#define STALL_NS (500 * WEIR_MILLISECOND_NS) /* Without headway, while memory is short. */
 
 enum {
     BACKLOG_DIVISOR = 8,         /* The share of the budget for backlogs and windows. */
@@ -18,7 +18,7 @@ enum {
 struct weir_gate {
     weir_net *net;
     size_t users;
-    weir_link waiting;   /* For room, oldest first. */
+    weir_link waiting;   /* For room: the first of each line, and messages that must grow. */
     weir_link receiving; /* For the sender. */
     size_t backlog_bytes;
     size_t windows;
@@ -73,22 +73,43 @@ static void join(weir_intake *in, weir_link *list)
     weir_list_append(list, &in->link);
 }
 
+/* NULL if the line is empty. */
+static weir_intake *first_in(weir_link *line)
+{
+    return weir_list_is_empty(line) ? NULL : WEIR_CONTAINER_OF(line->next, weir_intake, place);
+}
+
+static bool waits_behind_another(const weir_intake *in)
+{
+    return weir_link_is_listed(&in->place) && first_in(in->line) != in;
+}
+
 static bool wait_for_room(weir_intake *in)
 {
     weir_gate *gate = in->gate;
     uint64_t now = weir_net_now(gate->net);
-    if (in->wait_deadline_ns == WEIR_NEVER) {
+    if (in->wait_deadline_ns == WEIR_NEVER)
         in->wait_deadline_ns = weir_time_after(now, in->limits->admission_wait_ns);
-        join(in, &gate->waiting);
-    }
     if (now >= in->wait_deadline_ns) return refuse_as_full(in);
-    if (!weir_link_is_listed(&in->link)) join(in, &gate->waiting);
+    if (waits_behind_another(in)) return false; /* Those ahead have earlier deadlines. */
+    join(in, &gate->waiting);
     weir_alarm_ring_by(gate->alarm, now + RECHECK_NS);
     return false;
 }
 
+static void leave_line(weir_intake *in)
+{
+    if (!weir_link_is_listed(&in->place)) return;
+    bool was_first = first_in(in->line) == in;
+    weir_list_remove(&in->place);
+    if (!was_first || weir_list_is_empty(in->line)) return;
+    join(first_in(in->line), &in->gate->waiting);
+    weir_gate_wake(in->gate);
+}
+
 static void stop_waiting(weir_intake *in)
 {
+    leave_line(in);
     weir_list_remove(&in->link);
     in->wait_deadline_ns = WEIR_NEVER;
 }
@@ -147,13 +168,32 @@ static bool has_headroom(void *context, size_t bytes)
            pool->used_bytes <= reserve + 2 * in->message.capacity;
 }
 
+static bool lacks_memory(const weir_intake *in)
+{
+    return in->message.buf != NULL || !weir_pool_has_room(in->gate->net->pool, in->reserved_bytes);
+}
+
+static bool can_begin(weir_intake *in)
+{
+    return !lacks_memory(in) && in->handler->has_room(in, in->reserved_bytes);
+}
+
+/* Whether a new message may have its buffer; if not, it is in the line. A newcomer passes the line
+ * only into room that the first could not use. */
+static bool take_turn(weir_intake *in)
+{
+    if (weir_link_is_listed(&in->place)) return !waits_behind_another(in) && can_begin(in);
+    weir_intake *first = first_in(in->line);
+    if (can_begin(in) && (first == NULL || !can_begin(first))) return true;
+    weir_list_append(in->line, &in->place);
+    return false;
+}
+
 static bool admit(weir_intake *in)
 {
     size_t bytes = in->reserved_bytes;
-    bool fits = in->message.buf != NULL ? has_headroom(in, bytes)
-                                        : weir_pool_has_room(in->gate->net->pool, bytes) &&
-                                              in->handler->has_room(in, bytes);
-    if (!fits) return wait_for_room(in);
+    if (!(in->message.buf != NULL ? has_headroom(in, bytes) : take_turn(in)))
+        return wait_for_room(in);
     stop_waiting(in);
     if (weir_writer_reserve(&in->message, bytes - in->message.len) == NULL)
         return refuse(in, WEIR_NO_MEMORY, "out of memory");
@@ -338,10 +378,19 @@ static void retry_waiting(weir_gate *gate)
         weir_intake_pump(WEIR_CONTAINER_OF(link, weir_intake, link));
 }
 
+/* Taking a buffer from a slow sender does nothing for those who wait for the owner. */
+static bool any_lacks_memory(weir_gate *gate)
+{
+    WEIR_LIST_EACH (link, &gate->waiting) {
+        if (lacks_memory(WEIR_CONTAINER_OF(link, weir_intake, link))) return true;
+    }
+    return false;
+}
+
 static void evict_slow_senders(weir_gate *gate)
 {
     uint64_t now = weir_net_now(gate->net);
-    bool others_wait = !weir_list_is_empty(&gate->waiting);
+    bool others_wait = any_lacks_memory(gate);
     weir_link receiving;
     weir_list_take(&receiving, &gate->receiving);
     for (weir_link *link; (link = weir_list_pop(&receiving)) != NULL;) {

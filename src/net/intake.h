@@ -3,8 +3,11 @@
  * A message is given its buffer as soon as its length is known and there is room. Until then it
  * waits: its protocol stops the sender, and what was already on its way is kept in a backlog. All
  * the backlogs of a loop share an eighth of the budget, which is also what HTTP/2 windows are cut
- * from, so no number of senders can pass it. While anything waits, a sender that sits on a buffer
- * without filling it loses it. */
+ * from, so no number of senders can pass it. While anything waits for memory, a sender that sits
+ * on a buffer without filling it loses it.
+ *
+ * A server's waiting messages form a line, of which only the first asks for room. So they are let
+ * in oldest first, and the cost of each does not depend on how many wait. */
 #pragma once
 
 #include "net/grpc_framing.h"
@@ -58,6 +61,7 @@ typedef enum weir_intake_phase {
 /* Its owner sets the first group in a zeroed one. Its memory must outlast any of its callbacks. */
 struct weir_intake {
     weir_gate *gate;
+    weir_link *line; /* A list that the intakes of one server share. */
     const weir_http_server_config *limits;
     const weir_intake_handler *handler;
     weir_intake_mode mode;
@@ -73,7 +77,8 @@ struct weir_intake {
     weir_byte_queue backlog;
     bool input_ended;
 
-    weir_link link; /* In one of the gate's lists. */
+    weir_link link;  /* In one of the gate's lists. */
+    weir_link place; /* In the line. */
     uint64_t wait_deadline_ns;
     uint64_t headway_ns; /* When the message last grew by a fair part of its size, */
     size_t headway_len;  /* and to what length. */

@@ -18,6 +18,7 @@ typedef struct weir_exchange weir_exchange;
 struct weir_http_server {
     weir_net *net;
     weir_gate *gate;
+    weir_link line; /* Of messages that wait for room. */
     weir_http_server_config config;
     weir_listener *listener;
     weir_link connections;

@@ -54,6 +54,63 @@ TEST(a_message_that_finds_no_room_is_refused_as_retryable_but_a_probe_is_served)
     assert_int_equal(call_http("/echo", 0).code, 200);
 }
 
+TEST(waiting_messages_are_let_in_oldest_first_and_only_the_oldest_asks_again)
+{
+    enum { WAITERS = 100 };
+    static outcome outs[WAITERS + 1];
+    loopback_serve((weir_http_server_config){.admission_wait_ns = WEIR_NEVER});
+    loopback_connect((weir_client_config){0});
+    lo.is_full = true;
+    for (size_t i = 0; i < WAITERS; i++)
+        start_grpc("/hold", 1 + i, &outs[i]);
+    RUN_UNTIL(lo.room_questions > WAITERS);
+
+    size_t questions = lo.room_questions;
+    RUN_UNTIL(lo.room_questions > questions);
+    assert_in_range(lo.room_questions - questions, 1, 4);
+
+    start_grpc("/hold", 1 + WAITERS, &outs[WAITERS]);
+    lo.is_full = false;
+    RUN_UNTIL(lo.held_count == WAITERS + 1);
+    for (size_t i = 0; i <= WAITERS; i++) {
+        assert_int_equal(lo.held[i].message.len, 1 + i);
+        loopback_answer_held(i);
+        RUN_UNTIL(outs[i].done);
+    }
+}
+
+TEST(the_line_moves_on_when_its_first_goes_away)
+{
+    loopback_serve((weir_http_server_config){.admission_wait_ns = WEIR_NEVER});
+    loopback_connect((weir_client_config){0});
+    lo.is_full = true;
+    outcome first, second;
+    weir_grpc_call *call = start_grpc("/echo", 10, &first);
+    start_grpc("/echo", 20, &second);
+    RUN_UNTIL(lo.requests == 2 && lo.room_questions > 2);
+    weir_grpc_call_cancel(call);
+    RUN_UNTIL(lo.gone == 1);
+    lo.is_full = false;
+    RUN_UNTIL(second.done);
+    assert_int_equal(second.size, 20);
+}
+
+TEST(a_slow_sender_keeps_its_buffer_while_others_wait_for_the_owner)
+{
+    loopback_serve((weir_http_server_config){.admission_wait_ns = 600 * MS});
+    loopback_connect((weir_client_config){0});
+    raw_peer slow;
+    raw_connect(&slow);
+    SEND(&slow, "POST /echo HTTP/1.1\r\nContent-Length: 2\r\n\r\nh");
+    RUN_UNTIL(lo.room_questions > 0);
+
+    lo.is_full = true;
+    assert_int_equal(call_http("/echo", 10).code, 503);
+    SEND(&slow, "i");
+    EXPECT(&slow, "\r\n\r\nhi");
+    raw_close(&slow);
+}
+
 TEST(senders_of_ten_times_the_budget_stay_within_it)
 {
     enum { CALLS = 200, SIZE = 200000 };
@@ -190,6 +247,9 @@ TEST(any_one_allocation_may_fail_on_either_side)
 
 TEST_MAIN(LOOPBACK_TEST(a_message_waits_for_room_and_is_then_read_whole),
           LOOPBACK_TEST(a_message_that_finds_no_room_is_refused_as_retryable_but_a_probe_is_served),
+          LOOPBACK_TEST(waiting_messages_are_let_in_oldest_first_and_only_the_oldest_asks_again),
+          LOOPBACK_TEST(the_line_moves_on_when_its_first_goes_away),
+          LOOPBACK_TEST(a_slow_sender_keeps_its_buffer_while_others_wait_for_the_owner),
           LOOPBACK_TEST(senders_of_ten_times_the_budget_stay_within_it),
           LOOPBACK_TEST(a_sender_that_announces_the_whole_budget_and_stalls_gives_way),
           LOOPBACK_TEST(a_message_larger_than_the_budget_passes_alone),
