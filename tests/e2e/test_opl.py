@@ -1,4 +1,4 @@
-"""Queries from outside: `weir query`, what a redaction leaves on the wire, and agreement with df_engine."""
+"""Queries from outside: `weir query`, and agreement with df_engine."""
 
 import json
 from pathlib import Path
@@ -48,46 +48,6 @@ def test_query_explains_a_mistake(lab, arguments, advice):
     result = lab.run("query", *arguments)
     assert (result.returncode, result.stdout) == (1, "")
     assert advice in result.stderr
-
-
-def wire_bytes(arrival):
-    """Everything in an arrival, decompressed, unused dictionary entries included."""
-
-    def buffers(array):
-        yield from filter(None, array.buffers())
-        if hasattr(array, "dictionary"):
-            yield from buffers(array.dictionary)
-        elif hasattr(array, "field"):
-            for index in range(array.type.num_fields):
-                yield from buffers(array.field(index))
-
-    columns = [column for table in (arrival.tables or {}).values() for column in table.columns]
-    return arrival.body + b"".join(part.to_pybytes() for column in columns for part in buffers(column))
-
-
-@pytest.mark.parametrize("target", ["grpc", "otap"])
-@pytest.mark.parametrize("source", ["grpc", "otap"])
-def test_a_redacted_value_is_never_sent(lab, source, target):
-    query = """logs | where severity_text != "dropped" | remove attributes["gone"], body.pin
-        | set attributes["hashed"] = md5(attributes["hashed"]), attributes["faulty"] = attributes["faulty"] + 1
-        | apply resource.attributes { where key != "token" }"""
-    destination, port = lab.destination(target), lab.port()
-    lab.weir(
-        config.chain(config.receiver(source, port), config.transform(query), config.exporter(target, destination.port))
-    )
-    sender = lab.collector_sender(source, port)
-
-    def record(severity, **pairs):
-        body = generate.any_value({"pin": "SECRET-0", "note": "public"})
-        return {"severity_text": severity, "body": body, "attributes": generate.key_values(pairs)}
-
-    first = [record("kept", gone="SECRET-1", hashed="SECRET-2", faulty="SECRET-3"), record("dropped", x="SECRET-4")]
-    assert sender.send(generate.request("logs", first, {"token": "SECRET-5"})).ok
-    assert sender.send(generate.request("logs", [record("kept", x="later")])).ok
-    assert destination.count() == 2
-    for arrival in destination.arrivals:
-        assert b"public" in wire_bytes(arrival)
-        assert b"SECRET" not in wire_bytes(arrival)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ otlp          the signals, replies, files of requests and OTLP JSON
 generate      seeded data
 corpus        real data, where there is some
 compare       equality item by item and field by field
+processing    what one processor makes of some requests, in weir or df_engine
 certificates  a certificate authority
 recording     what df_engine sent over OTAP
 tools         where weir and the peers are, and how a test skips without one

@@ -18,7 +18,7 @@ class MissingToolError(Exception):
 
 
 class MissingExtraError(Exception):
-    """Skips a test everywhere: df_engine and the corpus are optional."""
+    """Skips a test everywhere: df_engine, its source and the corpus are optional."""
 
 
 def require(program: str) -> Path:
@@ -69,6 +69,13 @@ def df_engine() -> Path:
     if not (path := os.environ.get("WEIR_DF_ENGINE")):
         raise MissingExtraError("WEIR_DF_ENGINE does not give the path of df_engine")
     return Path(path).resolve()
+
+
+def otel_arrow(folder: str) -> Path:
+    """A folder of rust/otap-dataflow in a checkout of otel-arrow."""
+    if not (path := os.environ.get("WEIR_OTEL_ARROW")):
+        raise MissingExtraError("WEIR_OTEL_ARROW does not give a checkout of otel-arrow")
+    return Path(path).resolve() / "rust/otap-dataflow" / folder
 
 
 def _cached_by(script: str, needs: str) -> Path:
