@@ -51,7 +51,7 @@ static inline weir_json_reader weir_json_reader_on(weir_str text, uint32_t max_d
 
 /* Reads a value at the top level. Several may follow each other, with or without white space. */
 bool weir_json_read(weir_json_reader *reader, weir_json_value *value);
-/* At the top level, skips white space and says whether anything follows. */
+/* Between values, skips white space and says whether anything follows. */
 bool weir_json_more(weir_json_reader *reader);
 
 /* Each reads the next member of the innermost open value, or closes it and returns false. */

@@ -7,6 +7,7 @@
 enum { WEIR_MAX_RESPONSE_HEAD_BYTES = 64 * 1024 };
 
 #define WEIR_CALL_TIMEOUT_NS (30 * WEIR_SECOND_NS)
+#define WEIR_EARLY_SUCCESS "the server claimed success before it could have read the request"
 
 typedef struct weir_client_base {
     weir_net *net;

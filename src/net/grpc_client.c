@@ -202,6 +202,8 @@ static void on_remote_end(weir_h2_stream *stream)
         fail_on(call, status, &err);
     else if (succeeded && call->unary && call->response.buf == NULL)
         fail(call, WEIR_FAULT_PROTOCOL, "the server sent OK with no message");
+    else if (succeeded && call->unary && call->stream.output.bytes > 0)
+        fail(call, WEIR_FAULT_PROTOCOL, WEIR_EARLY_SUCCESS);
     else
         complete(call, result);
 }

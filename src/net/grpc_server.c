@@ -65,13 +65,23 @@ static weir_str keep(weir_arena *arena, weir_writer *text, bool as_base64)
     return (weir_str){copy, size};
 }
 
-/* Empty if memory ran out. */
-static weir_headers trailers_for(weir_arena *arena, const weir_grpc_status *status)
+static void write_accepted_encodings(const weir_exchange *x, weir_writer *text)
 {
+    weir_write_text(text, "identity");
+    for (weir_codec codec = WEIR_CODEC_GZIP; codec <= WEIR_CODEC_ZSTD; codec++) {
+        if ((x->intake.limits->refused_codecs & 1U << codec) == 0)
+            weir_write_format(text, ",%s", weir_codec_name(codec));
+    }
+}
+
+/* Empty if memory ran out. */
+static weir_headers trailers_for(weir_exchange *x, const weir_grpc_status *status)
+{
+    weir_arena *arena = &x->arena;
     static const weir_header success = {WEIR_STR_INIT("grpc-status"), WEIR_STR_INIT("0")};
     if (status->code == WEIR_GRPC_OK) return (weir_headers){&success, 1};
 
-    weir_header *fields = WEIR_ARENA_ARRAY(arena, weir_header, 3);
+    weir_header *fields = WEIR_ARENA_ARRAY(arena, weir_header, 4);
     if (fields == NULL) return (weir_headers){0};
     size_t count = 0;
     weir_writer text = weir_writer_on(arena->pool);
@@ -79,6 +89,11 @@ static weir_headers trailers_for(weir_arena *arena, const weir_grpc_status *stat
     fields[count++] = (weir_header){success.name, keep(arena, &text, false)};
     weir_grpc_message_encode(status->message, &text);
     fields[count++] = (weir_header){WEIR_STR("grpc-message"), keep(arena, &text, false)};
+    if (status->code == WEIR_GRPC_UNIMPLEMENTED) { /* It may have been the compression. */
+        write_accepted_encodings(x, &text);
+        fields[count++] =
+            (weir_header){WEIR_STR("grpc-accept-encoding"), keep(arena, &text, false)};
+    }
     if (status->has_retry_delay) {
         weir_grpc_status details = *status;
         details.message = weir_str_head(details.message, WEIR_ERROR_SIZE);
@@ -95,7 +110,7 @@ void weir_grpc_finish(weir_http_request *request, const weir_grpc_status *status
 {
     WEIR_ASSERT(request->is_grpc);
     weir_exchange *x = weir_exchange_of(request);
-    weir_headers trailers = trailers_for(&x->arena, status);
+    weir_headers trailers = trailers_for(x, status);
     weir_exchange_disown(x);
     if (trailers.count == 0) weir_exchange_doom(x);
     if (x->doomed) return;

@@ -125,7 +125,7 @@ static void fail(weir_http_call *call, weir_net_fault fault, const char *reason)
     complete(call, (weir_http_result){fault, err.message});
 }
 
-static void succeed(weir_http_call *call, int http_status)
+static void succeed(weir_http_call *call, int http_status, bool sent_all)
 {
     weir_client_base *base = &call->client->base;
     weir_http_result result = {.status = http_status, .headers = call->fields.headers};
@@ -134,7 +134,9 @@ static void succeed(weir_http_call *call, int http_status)
     int level;
     weir_str encoding = weir_headers_get(result.headers, "content-encoding");
     weir_status status;
-    if (call->body.len == 0 || encoding.len == 0)
+    if (!sent_all && http_status / 100 == 2)
+        status = weir_fail(&err, WEIR_INVALID, WEIR_EARLY_SUCCESS);
+    else if (call->body.len == 0 || encoding.len == 0)
         status = weir_writer_finish(&call->body, &result.body, &err);
     else if (weir_encoding_parse(encoding, &codec, &level))
         status = weir_decompress(&base->net->codecs, codec, weir_writer_str(&call->body),
@@ -236,10 +238,11 @@ static void on_data(void *context, weir_str bytes)
     llhttp_errno_t result = llhttp_execute(&c->parser, bytes.ptr, bytes.len);
     if (result == HPE_PAUSED) {
         c->reused = true;
-        if (llhttp_should_keep_alive(&c->parser) && weir_socket_unsent_bytes(c->socket) == 0 &&
+        bool sent_all = weir_socket_unsent_bytes(c->socket) == 0;
+        if (llhttp_should_keep_alive(&c->parser) && sent_all &&
             llhttp_get_error_pos(&c->parser) == bytes.ptr + bytes.len)
             make_idle(c);
-        succeed(call, c->parser.status_code);
+        succeed(call, c->parser.status_code, sent_all);
     } else if (result != HPE_OK) {
         weir_error err;
         weir_fail(&err, WEIR_INVALID, "the response is not valid HTTP/1.1 (%s)",
@@ -255,11 +258,12 @@ static void on_end(void *context, weir_net_fault fault, const char *reason)
     weir_http_call *call = c->call;
     bool ends_body = call != NULL && call->heard && fault == WEIR_FAULT_NONE &&
                      llhttp_finish(&c->parser) == HPE_PAUSED;
+    bool sent_all = weir_socket_unsent_bytes(c->socket) == 0;
     close_connection(c);
     if (call == NULL) return;
 
     if (ends_body) {
-        succeed(call, c->parser.status_code);
+        succeed(call, c->parser.status_code, sent_all);
     } else if (c->reused && !call->heard && call->sends < MAX_SENDS) {
         /* The server gave up on this connection, and very likely on those idle for longer. */
         WEIR_LIST_EACH (link, &client->idle)

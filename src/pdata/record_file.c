@@ -124,6 +124,25 @@ static bool starts_as_json(weir_str text)
     return json.end - json.at > 1 && json.at[0] == '"' && json.at[1] > ' ';
 }
 
+static weir_status fail_unknown(weir_str start, weir_error *err)
+{
+    static const struct {
+        const char *magic, *advice;
+    } known[] = {
+        {"\x1f\x8b", "it is compressed with gzip; decompress it first"},
+        {"\x28\xb5\x2f\xfd", "it is compressed with zstd; decompress it first"},
+        {"\xff\xfe", "it is UTF-16; save it as UTF-8"},
+        {"\xfe\xff", "it is UTF-16; save it as UTF-8"},
+        {"[", "it is a JSON array; write the requests one after another, with no commas"},
+    };
+    for (size_t i = 0; i < WEIR_COUNT_OF(known); i++) {
+        if (weir_str_starts_with(start, weir_str_of(known[i].magic)))
+            return weir_fail(err, WEIR_INVALID, "%s", known[i].advice);
+    }
+    return weir_fail(err, WEIR_INVALID,
+                     "it starts neither with '{', as OTLP JSON does, nor as protobuf does");
+}
+
 static weir_status detect(weir_record_reader *reader, weir_error *err)
 {
     WEIR_TRY(fill(reader, PREFIX_BYTES, err));
@@ -139,9 +158,7 @@ static weir_status detect(weir_record_reader *reader, weir_error *err)
     } else if (starts_as_json(weir_str_head(text, 1))) {
         reader->layout = JSON;
     } else {
-        return weir_fail(
-            err, WEIR_INVALID,
-            "this is neither OTLP JSON nor protobuf; if it is compressed, decompress it first");
+        return fail_unknown(text, err);
     }
     return WEIR_OK;
 }

@@ -1,5 +1,6 @@
 """The file and console exporters, and `weir send`, which reads what they write."""
 
+import gzip
 import json
 import os
 import signal
@@ -128,3 +129,17 @@ def test_send_reports_a_file_that_is_cut_short_after_sending_its_start(lab):
     destination = lab.destination()
     result = lab.run("send", "-f", lab.write(otlp.dump([logs(), logs()])[:-1]), f"127.0.0.1:{destination.port}")
     assert (result.returncode, "request 2" in result.stderr, destination.count()) == (1, True, 5)
+
+
+@pytest.mark.parametrize(
+    ("save", "cause"),
+    [
+        (lambda text: text.encode("utf-16"), "UTF-16"),
+        (lambda text: gzip.compress(text.encode()), "gzip"),
+        (lambda text: f"[{text}]", "JSON array"),
+        (lambda text: f"# Monday\n{text}", "neither with '{'"),
+    ],
+)
+def test_a_file_in_another_form_is_named_as_such(lab, save, cause):
+    result = lab.run("query", "logs | where true", lab.write(save(otlp.to_json(logs()))))
+    assert (result.returncode, cause in result.stderr) == (1, True)

@@ -8,6 +8,7 @@ from grpc import StatusCode
 from harness import collector, config, generate, hec
 from harness.compare import plain
 from harness.otlp import UNAVAILABLE
+from harness.proxy import Proxy
 
 ACKS = {"enabled": True, "query_interval": "5ms"}
 SHORT_DRAIN = {"engine": {"drain_timeout": "10ms"}}
@@ -55,6 +56,17 @@ def test_events_are_those_of_the_collector(lab, start, splunk, signal):
     post = splunk.posts[0]
     assert (post.path, post.headers["authorization"]) == (hec.PREFIX, f"Splunk {hec.TOKEN}")
     assert post.headers["content-encoding"] == "gzip"
+
+
+def test_events_go_through_the_proxy_of_the_environment(lab, splunk):
+    port, node = lab.port(), hec.exporter(splunk.port, endpoint=f"http://splunk.test:{splunk.port}")
+    with Proxy(lab.port()) as proxy:
+        lab.weir(
+            config.chain(config.receiver("grpc", port), node), env={"HTTP_PROXY": f"http://127.0.0.1:{proxy.port}"}
+        )
+        assert lab.sender(port).send(logs("tunnelled")).ok
+        assert proxy.requests == [f"CONNECT splunk.test:{splunk.port}"]
+    assert [event["event"] for event in splunk.events()] == ["tunnelled"]
 
 
 def test_a_token_in_the_data_is_used_and_not_sent_as_a_field(start, splunk):

@@ -109,3 +109,43 @@ def test_generated_data_takes_no_more_bytes_than_with_the_collector(lab, signal)
         wire_bytes, lab, signal=signal, file=lab.write(otlp.dump(generate.typical(signal, 16, 256)))
     )
     assert measure(start_weir_with_defaults) <= measure(engines.start_collector)
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth > 0 else 1
+
+
+@pytest.mark.parametrize(
+    ("make", "limit"),
+    [(nested, 32), (lambda count: [True] * count, 131_072)],
+    ids=["depth", "width"],
+)
+def test_a_value_that_the_collector_would_ack_and_drop_is_refused_alone(lab, make, limit):
+    sink = lab.collector_sink("otap")
+    records = [{"attributes": generate.key_values({"a": make(size)})} for size in (1, limit + 1, limit)]
+    reply = lab.sender(lab.forwarder("weir", "grpc", "otap", sink.port)).send(generate.request("logs", records))
+    assert (reply.code, str(limit) in reply.message) == (otlp.INVALID.code, True)
+    assert_same(items([generate.request("logs", records[::2])]), sink.items())
+
+
+@every_signal
+@pytest.mark.parametrize("peer", ["collector", "df_engine"])
+def test_a_peer_loses_no_record_even_of_the_shapes_that_it_changes(lab, peer, signal):
+    requests, destination = generate.varied(signal, 30), lab.destination()
+    lab.sender(lab.forwarder("weir", "grpc", "otap", lab.forwarder(peer, "otap", "grpc", destination.port))).send_all(
+        requests
+    )
+    assert len(destination.items()) == len(items(requests))
+
+
+def test_the_collectors_encoder_drops_what_the_manual_lists(lab):
+    def metric(attributes, metadata, **optional):
+        point = {"attributes": attributes, "count": 1, "explicit_bounds": [0, 1], "bucket_counts": [1, 0, 0]} | optional
+        return generate.request("metrics", [{"name": "m", "metadata": metadata, "histogram": {"data_points": [point]}}])
+
+    pairs = generate.key_values({"": "no key", "no value": None, "nested": [b""]})
+    sent = metric(pairs, generate.key_values({"type": "info"}), sum=0, min=0, max=0)
+    sent.resource_metrics[0].resource.entity_refs.add(type="service")
+    destination = lab.destination()
+    assert lab.collector_sender("otap", lab.forwarder("weir", "otap", "grpc", destination.port)).send(sent) == otlp.OK
+    assert_same(items([metric(generate.key_values({"nested": [None]}), [])]), destination.items())

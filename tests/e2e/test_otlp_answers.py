@@ -154,3 +154,17 @@ def test_a_connection_is_kept_until_it_is_old(lab, protocol):
     while len({arrival.peer for arrival in destination.arrivals}) < 12:
         sender.send_all([logs()] * 4)
         assert time.monotonic() < deadline
+
+
+def test_a_200_that_comes_before_the_request_has_left_is_no_success(lab):
+    """A placeholder behind a proxy answers like this. The request is more than the kernel will buffer."""
+    request = generate.request("logs", [{"body": {"bytes_value": bytes(32 << 20)}}])
+    with socket.create_server(("127.0.0.1", lab.port())) as server:
+        pending = in_front_of(lab, exporter("http", server.getsockname()[1], max_message_size="64MiB"))[0].submit(
+            request
+        )
+        server.settimeout(PATIENCE_S)
+        with server.accept()[0] as connection:
+            connection.recv(100)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            assert (pending.result().code, "before it could" in pending.result().message) == (UNAVAILABLE.code, True)

@@ -152,6 +152,18 @@ def test_json_is_read_as_sdks_write_it(lab):
     assert (reply.http_status, "traceId" in reply.message) == (400, True)
 
 
+def test_json_whose_records_all_lie_under_an_unknown_key_is_not_acked(lab):
+    sender = lab.sender(lab.forwarder("weir", "http", "grpc", lab.destination().port), "http")
+    for key, body in [
+        ("resourceSpans", otlp.to_json(generate.typical("traces", 1, 1)[0]).encode()),
+        ("instrumentationLibraryLogs", json_logs({}).replace(b"scopeLogs", b"instrumentationLibraryLogs")),
+        ("ResourceLogs", json_logs({}).replace(b"resourceLogs", b"ResourceLogs")),
+    ]:
+        reply = sender.send_bytes("logs", body, JSON)
+        assert (reply.http_status, f"'{key}'" in reply.message) == (400, True)
+    assert sender.send_bytes("logs", json_logs(), JSON).ok
+
+
 @pytest.mark.parametrize(("protocol", "keys"), [("otap", {}), ("http", {"encoding": "json"})])
 def test_a_damaged_record_is_repaired_when_it_is_converted(lab, protocol, keys):
     def request(text, trace_id):

@@ -34,9 +34,8 @@ static const weir_option arrow_options[] = {
     {"disable_downgrade", WEIR_FIELD(BOOL, otap_config, never_fall_back), .default_text = "false",
      .help = "Nack, instead of sending OTLP, when the server has no OTAP."},
     {"extended", WEIR_FIELD(BOOL, otap_config, encoding.is_extended), .default_text = "false",
-     .help =
-         "Send metrics' metadata, and values nested over 32 deep. weir and df_engine read them; "
-         "the Collector does not."},
+     .help = "Send metrics' metadata, and very deep or wide values. weir and df_engine read them; "
+             "the Collector does not."},
     {0},
 };
 

@@ -8,7 +8,7 @@
 
 #include <cbor.h>
 
-enum { MAX_HEAD_BYTES = 9 };
+enum { MAX_HEAD_BYTES = 9, PORTABLE_DEPTH = 32, PORTABLE_MEMBERS = 131072 };
 
 typedef struct token {
     weir_value value; /* Missing for the break that ends an item of indefinite length. */
@@ -19,7 +19,8 @@ typedef struct token {
 typedef struct cbor_reader {
     weir_str rest;
     token token;
-    const char *fault; /* NULL when the fault is the depth. */
+    const char *fault;   /* NULL when the fault is the depth. */
+    size_t most_members; /* Of any array or map so far. */
 } cbor_reader;
 
 static void on_unsigned(void *context, uint64_t value)
@@ -167,11 +168,13 @@ static bool write_container(cbor_reader *reader, uint32_t depth, weir_writer *ou
     token container = reader->token;
     bool is_map = container.value.type == WEIR_TYPE_MAP;
     size_t mark = weir_pb_begin(out, is_map ? WEIR_ANY_MAP : WEIR_ANY_ARRAY);
-    while (next_member(reader, &container)) {
+    size_t members = 0;
+    for (; next_member(reader, &container); members++) {
         bool written = is_map ? write_pair(reader, depth - 1, out)
                               : write_member(reader, WEIR_LIST_VALUES, depth - 1, out);
         if (!written) return false;
     }
+    reader->most_members = WEIR_MAX(reader->most_members, members);
     weir_pb_end(out, mark);
     return reader->fault == NULL;
 }
@@ -193,18 +196,33 @@ static bool write_item(cbor_reader *reader, uint32_t depth, weir_writer *out)
     }
 }
 
-weir_status weir_cbor_check(weir_str cbor, uint32_t max_depth, weir_error *err)
+static weir_status check(weir_str cbor, uint32_t max_depth, size_t max_members, weir_error *err)
 {
-    if (cbor.len == 0) return WEIR_OK;
-    max_depth = WEIR_MIN(max_depth, WEIR_CBOR_MAX_DEPTH);
     weir_writer nowhere = {.failed = true};
     cbor_reader reader = {.rest = cbor};
     if (next_token(&reader) && write_item(&reader, max_depth, &nowhere)) {
+        if (reader.most_members > max_members)
+            return weir_fail(err, WEIR_INVALID, "a map or array has more than %zu members",
+                             max_members);
         if (reader.rest.len == 0) return WEIR_OK;
         reader.fault = "bytes follow the value";
     }
     if (reader.fault != NULL) return weir_fail(err, WEIR_INVALID, "invalid CBOR: %s", reader.fault);
     return weir_fail(err, WEIR_INVALID, "a value is nested more than %u deep", max_depth);
+}
+
+weir_status weir_cbor_check(weir_str cbor, uint32_t max_depth, weir_error *err)
+{
+    if (cbor.len == 0) return WEIR_OK;
+    return check(cbor, WEIR_MIN(max_depth, WEIR_CBOR_MAX_DEPTH), SIZE_MAX, err);
+}
+
+weir_status weir_cbor_check_portable(weir_str cbor, weir_error *err)
+{
+    /* Each level and each member takes a byte. */
+    if (cbor.len <= PORTABLE_DEPTH || check(cbor, PORTABLE_DEPTH, PORTABLE_MEMBERS, err) == WEIR_OK)
+        return WEIR_OK;
+    return weir_fail_within(err, WEIR_TOO_LARGE, "a Collector could not read it");
 }
 
 void weir_cbor_to_any_value(weir_str cbor, weir_writer *out)

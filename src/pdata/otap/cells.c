@@ -119,20 +119,18 @@ static weir_status select_numbers(weir_otap_cleaning *c, weir_otap_table *table)
 
 /* ---- Text ---- */
 
-static weir_status check_depth(weir_otap_cleaning *c, const weir_array *column)
+static weir_status check_portable(weir_otap_cleaning *c, const weir_array *column)
 {
     const weir_array *plain = column->dictionary != NULL ? column->dictionary : column;
-    for (uint32_t i = 0; i < plain->length; i++) {
-        weir_str value = weir_array_entry(plain, i);
-        if (value.len > c->max_depth) WEIR_TRY(weir_cbor_check(value, c->max_depth, c->err));
-    }
+    for (uint32_t i = 0; i < plain->length; i++)
+        WEIR_TRY(weir_cbor_check_portable(weir_array_entry(plain, i), c->err));
     return WEIR_OK;
 }
 
 static weir_status clean_text(weir_otap_cleaning *c, const weir_otap_column_schema *schema,
                               weir_array **column)
 {
-    if (schema->flags & WEIR_OTAP_CBOR) WEIR_TRY(check_depth(c, *column));
+    if (c->is_portable && (schema->flags & WEIR_OTAP_CBOR)) WEIR_TRY(check_portable(c, *column));
     return weir_otap_repair_column(c->arena->pool, schema, column, &c->repairs, c->err);
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct weir_otap_cleaning {
     weir_arena *arena;
-    uint32_t max_depth;   /* A value nested deeper is WEIR_INVALID. */
+    bool is_portable;     /* A value that the Collector cannot read is WEIR_TOO_LARGE. */
     weir_repairs repairs; /* Added to. */
     weir_error *err;
 } weir_otap_cleaning;

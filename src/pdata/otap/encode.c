@@ -5,7 +5,6 @@
 #include "arrow/select.h"
 #include "arrow/shared_dictionary.h"
 #include "base/protobuf.h"
-#include "pdata/otap/cbor.h"
 #include "pdata/otap/layout.h"
 #include "pdata/otap/messages.h"
 #include "pdata/otap/outgoing.h"
@@ -208,8 +207,7 @@ static weir_status write_tables(weir_otap_encoder *encoder, const weir_otap_batc
 {
     bool is_extended = encoder->encoding.is_extended;
     weir_arena arena = weir_arena_on(encoder->pool);
-    weir_otap_cleaning cleaning = {
-        &arena, is_extended ? WEIR_CBOR_MAX_DEPTH : WEIR_CBOR_PORTABLE_DEPTH, losses->repairs, err};
+    weir_otap_cleaning cleaning = {&arena, !is_extended, losses->repairs, err};
     weir_otap_table tables[WEIR_OTAP_TABLE_COUNT] = {0};
     weir_status status = weir_otap_arrange(
         batch, &cleaning, (weir_otap_dialect){.has_metric_metadata = is_extended}, tables);

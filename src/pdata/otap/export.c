@@ -1,6 +1,5 @@
 #include "pdata/otap/export.h"
 
-#include "pdata/otap/cbor.h"
 #include "pdata/otap/layout.h"
 #include "pdata/otap/outgoing.h"
 
@@ -33,7 +32,7 @@ weir_status weir_otap_export(weir_batch *batch, weir_otap_exported *out, size_t 
     weir_batch *converted;
     WEIR_TRY(weir_batch_convert(batch, WEIR_FORM_OTAP, NULL, &converted, err));
     weir_arena arena = weir_arena_on(batch->pool);
-    weir_otap_cleaning cleaning = {&arena, WEIR_CBOR_MAX_DEPTH, .err = err};
+    weir_otap_cleaning cleaning = {&arena, .err = err};
     weir_otap_dialect dialect = {.has_metric_metadata = true, .has_whole_ids = true};
     weir_otap_table tables[WEIR_OTAP_TABLE_COUNT] = {0};
     weir_status status =

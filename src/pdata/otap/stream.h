@@ -53,8 +53,8 @@ typedef struct weir_otap_encoding {
     weir_codec compression;   /* Of the bodies: none, zstd or LZ4. */
     size_t max_message_bytes; /* 0 for no limit. */
     /* The peer is weir or df_engine, not the Collector. It is then sent metrics' metadata, which is
-     * otherwise left out and counted, and values nested more than 32 deep, which are otherwise
-     * WEIR_INVALID, since the Collector would drop their batch and answer OK. */
+     * otherwise left out and counted, and values too deep or wide for the Collector, which are
+     * otherwise WEIR_TOO_LARGE, since the Collector would drop their batch and answer OK. */
     bool is_extended;
     /* Each message carries its own schemas and dictionaries, for a queue or a disk. Any decoder can
      * read it, new or not, whatever it has read before. */

@@ -12,7 +12,8 @@ WEIR_NODISCARD weir_status weir_batch_write_json(weir_batch *batch, weir_writer 
 
 /* Makes a batch of an Export request. Beyond the specification it takes what SDKs really write:
  * numbers quoted or not, nulls, snake_case keys and the names of enum values. An error names the
- * field. Text that is only white space is an empty request. */
+ * field. Text that is only white space is an empty request. Unknown keys are skipped, unless one
+ * holds a list of objects and there are no records. */
 WEIR_NODISCARD weir_status weir_batch_from_json(weir_pool *pool, weir_signal signal, weir_str text,
                                                 uint32_t max_depth, weir_batch **out,
                                                 weir_error *err);

@@ -19,6 +19,7 @@ typedef struct parser {
     weir_writer writer;
     weir_error *err;
     weir_otlp_trail trail;
+    weir_str stray_list; /* The first unknown key that held a list of objects. */
 } parser;
 
 static const weir_otlp_field *find_exactly(const weir_otlp_message *message, weir_str name)
@@ -172,6 +173,14 @@ static bool read_list(parser *p, const weir_otlp_field *field, const weir_json_v
     return true;
 }
 
+static void skip(parser *p, const weir_json_value *key, weir_json_value *value)
+{
+    if (p->stray_list.ptr == NULL && value->kind == WEIR_JSON_ARRAY && weir_json_more(&p->reader) &&
+        *p->reader.at == '{')
+        p->stray_list = key->text;
+    weir_json_skip(&p->reader, value);
+}
+
 /* A fault in the JSON itself stays in the reader, and ends every loop. */
 static bool read_message(parser *p, const weir_otlp_message *message, const weir_json_value *object)
 {
@@ -180,7 +189,7 @@ static bool read_message(parser *p, const weir_otlp_message *message, const weir
         const weir_otlp_field *field = find_field(message, &key);
         size_t index = WEIR_OTLP_NO_INDEX;
         if (field == NULL || value.kind == WEIR_JSON_NULL) {
-            weir_json_skip(&p->reader, &value);
+            skip(p, &key, &value);
         } else if (!(field->label >= WEIR_OTLP_REPEATED ? read_list(p, field, &value, &index)
                                                         : read_one(p, field, &value))) {
             weir_otlp_trail_add(&p->trail, field, index);
@@ -219,7 +228,14 @@ weir_status weir_batch_from_json(weir_pool *pool, weir_signal signal, weir_str t
     if (status == WEIR_OK) status = weir_batch_from_otlp(pool, signal, bytes, max_depth, out, err);
     weir_slice_release(&bytes);
     weir_writer_release(&p.writer);
-    return status;
+    if (status != WEIR_OK || (*out)->records > 0 || p.stray_list.ptr == NULL) return status;
+
+    /* Another signal, or the names of an early draft: success would lose all that it holds. */
+    weir_batch_unref(*out);
+    *out = NULL;
+    return weir_fail(
+        err, WEIR_INVALID, "the request has no %s, only a list under the unknown key '%.*s'",
+        weir_signal_name(signal), WEIR_STR_ARGS(weir_str_head(p.stray_list, MAX_QUOTED_BYTES)));
 }
 
 bool weir_otlp_json_signal(weir_str text, weir_signal *out)

@@ -135,7 +135,7 @@ TEST(a_bad_request_is_refused_with_its_cause)
                    "damaged");
     char large[600];
     snprintf(large, sizeof large, POST("/echo") "A: %0500d\r\n\r\n", 0);
-    expect_refusal(large, " 431 ", "too large");
+    expect_refusal(large, " 431 ", "too long");
     assert_int_equal(lo.messages, 0);
 }
 

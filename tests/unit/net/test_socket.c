@@ -1,6 +1,8 @@
 /* Byte streams, and the ways of reaching an endpoint. */
 #include "unit/net/loopback.h"
 
+#include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -149,6 +151,38 @@ TEST(a_dialer_may_be_closed_while_it_resolves)
     assert_int_equal(client.failures, 0);
 }
 
+static _Atomic(const char *) moving_address;
+
+/* Stands in front of the C library's, for the name "moving.test". */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those are reserved names.
+__attribute__((visibility("default"))) int getaddrinfo(const char *name, const char *service,
+                                                       const struct addrinfo *hints,
+                                                       struct addrinfo **out)
+{
+    __typeof__(getaddrinfo) *next;
+    *(void **)&next = dlsym(RTLD_NEXT, "getaddrinfo");
+    return next(strcmp(name, "moving.test") == 0 ? moving_address : name, service, hints, out);
+}
+
+TEST(a_name_is_resolved_again_for_each_connection)
+{
+    int listener = loopback_listen();
+    char url[64];
+    snprintf(url, sizeof url, "moving.test:%u", weir_address_port(&lo.address));
+    party client = {0};
+    moving_address = "127.0.0.1";
+    weir_dialer *dialer = dial_as(&client, (weir_endpoint_config){url});
+    RUN_UNTIL(client.socket != NULL);
+    weir_socket_close(client.socket);
+
+    moving_address = "127.0.0.2";
+    weir_dialer_dial(dialer);
+    RUN_UNTIL(client.failures == 1);
+    assert_contains(client.reason, "refused");
+    weir_dialer_close(dialer);
+    close(listener);
+}
+
 TEST(a_proxy_is_asked_for_a_tunnel_and_its_refusal_is_reported)
 {
     int listener = loopback_listen();
@@ -184,4 +218,5 @@ TEST_MAIN(LOOPBACK_TEST(a_pause_keeps_what_is_unread_and_the_end_comes_after_it)
           LOOPBACK_TEST(a_silent_peer_times_out), LOOPBACK_TEST(ipv6_works_end_to_end),
           LOOPBACK_TEST(a_dialer_that_backs_off_fails_without_trying),
           LOOPBACK_TEST(a_dialer_may_be_closed_while_it_resolves),
+          LOOPBACK_TEST(a_name_is_resolved_again_for_each_connection),
           LOOPBACK_TEST(a_proxy_is_asked_for_a_tunnel_and_its_refusal_is_reported))

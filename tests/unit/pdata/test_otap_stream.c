@@ -366,7 +366,7 @@ TEST(what_a_collector_cannot_take_is_sent_only_to_an_extended_peer)
         stream logs = open_stream(WEIR_LOGS, encoding, (weir_otap_limits){0});
         stream metrics = open_stream(WEIR_METRICS, encoding, (weir_otap_limits){0});
         assert_same(pass(&logs, deepest), deepest);
-        assert_int_equal(encode(&logs, deeper), is_extended ? WEIR_OK : WEIR_INVALID);
+        assert_int_equal(encode(&logs, deeper), is_extended ? WEIR_OK : WEIR_TOO_LARGE);
         assert_ok(encode(&metrics, metric), err);
         assert_int_equal(has_text(&metrics, "origin"), is_extended);
         assert_int_equal(metrics.losses.metric_metadata, !is_extended);
