@@ -19,6 +19,16 @@ weir_require(xxhash libxxhash)
 weir_require(utf8proc libutf8proc)
 weir_require(cbor libcbor)
 
+# Only its header is needed here: the library is loaded when a configuration has a Kafka node.
+if(WEIR_KAFKA)
+  pkg_check_modules(rdkafka rdkafka>=2.0)
+else()
+  set(rdkafka_FOUND FALSE)
+endif()
+if(NOT rdkafka_FOUND)
+  message(STATUS "Building without librdkafka: receiver:kafka and exporter:kafka will be absent")
+endif()
+
 # Debian 12 has no llhttp library, only the sources in node-llhttp. Without strict mode that
 # version accepts framing that allows request smuggling.
 pkg_check_modules(llhttp_library QUIET IMPORTED_TARGET GLOBAL libllhttp)

@@ -71,6 +71,9 @@ static weir_status parse_component(weir_blueprint *blueprint, weir_pipeline *pip
     weir_arena *arena = &blueprint->arena;
     const weir_node_type *type = weir_registry_find(options->registry, spec->urn);
     if (type == NULL) return fail_unknown_type(blueprint, options->registry, spec, err);
+    if (type->is_absent)
+        return weir_fail_at(err, spec->type_position, "%s: %s", weir_urn_short(spec->urn),
+                            type->summary);
 
     weir_component *component = &pipeline->components[pipeline->component_count];
     *component = (weir_component){

@@ -20,6 +20,7 @@ typedef struct weir_metric {
 typedef struct weir_node_type {
     const char *urn;     /* "urn:otel:processor:retry" */
     const char *summary; /* One sentence. */
+    bool is_absent;      /* This build lacks it, and the summary says why. */
     const weir_option *options;
     const weir_metric *metrics;                  /* Ends with {0}. */
     size_t config_size, shared_size, state_size; /* The engine allocates these, zeroed. */

@@ -86,6 +86,12 @@ uint64_t weir_node_sender(const weir_node *node, weir_str token)
 bool weir_node_submit(weir_node *node, weir_batch *batch, const weir_origin *origin,
                       weir_waiter *waiter)
 {
+    return weir_node_submit_to(node, node->default_port, batch, origin, waiter);
+}
+
+bool weir_node_submit_to(weir_node *node, size_t port, weir_batch *batch, const weir_origin *origin,
+                         weir_waiter *waiter)
+{
     tally(node, WEIR_RECEIVED, batch);
     weir_message message = {batch, weir_ticket_open(node->ledger, origin, batch->items, waiter)};
     if (message.ticket == NULL) {
@@ -96,7 +102,7 @@ bool weir_node_submit(weir_node *node, weir_batch *batch, const weir_origin *ori
     if (batch->records == 0)
         weir_message_settle(&message, &weir_acked);
     else
-        weir_node_send(node, node->default_port, &message);
+        weir_node_send(node, port, &message);
     return true;
 }
 

@@ -49,6 +49,9 @@ uint64_t weir_node_sender(const weir_node *node, weir_str token);
  * `waiter`, unless it is NULL, is answered later. False if memory ran out: it is then not. */
 WEIR_NODISCARD bool weir_node_submit(weir_node *node, weir_batch *batch, const weir_origin *origin,
                                      weir_waiter *waiter);
+/* The same for another port. */
+WEIR_NODISCARD bool weir_node_submit_to(weir_node *node, size_t port, weir_batch *batch,
+                                        const weir_origin *origin, weir_waiter *waiter);
 
 /* ---- Passing messages on ---- */
 

@@ -30,6 +30,8 @@
     X(perf_exporter) \
     X(splunk_hec_receiver) \
     X(splunk_hec_exporter) \
+    X(kafka_receiver) \
+    X(kafka_exporter) \
     X(ack_extension) \
     X(file_storage_extension) \
     X(health_check_extension) \
@@ -40,6 +42,12 @@
 #define ADDRESS(name) &weir_##name,
 
 NODE_TYPES(DECLARE)
+
+#ifdef WEIR_WITHOUT_KAFKA
+#define NO_KAFKA "Absent: this weir was built without librdkafka."
+const weir_node_type weir_kafka_receiver = {"urn:otel:receiver:kafka", NO_KAFKA, .is_absent = true};
+const weir_node_type weir_kafka_exporter = {"urn:otel:exporter:kafka", NO_KAFKA, .is_absent = true};
+#endif
 
 weir_registry weir_builtin_nodes(void)
 {

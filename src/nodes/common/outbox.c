@@ -71,21 +71,33 @@ void weir_shipment_repeat(weir_shipment *shipment)
     end(shipment);
 }
 
-static void halve(weir_shipment *shipment, const char *reason)
+void weir_shipment_divide(weir_shipment *shipment, weir_batch *const *pieces, size_t count)
 {
     weir_outbox *outbox = shipment->outbox;
+    weir_message *parts = weir_alloc(outbox->node->pool, count * sizeof *parts);
+    if (parts == NULL) {
+        for (size_t i = 0; i < count; i++)
+            weir_batch_unref(pieces[i]);
+        weir_node_fail_memory(outbox->node, &shipment->message);
+    } else if (weir_node_divide(outbox->node, &shipment->message, pieces, count, parts)) {
+        for (size_t i = 0; i < count; i++)
+            weir_queue_push(&outbox->backlog, &parts[i]);
+    }
+    weir_free(parts);
+    end(shipment);
+}
+
+static void halve(weir_shipment *shipment, const char *reason)
+{
     weir_batch *halves[2];
-    weir_message parts[2];
     weir_error err;
     weir_status status = weir_batch_halve(shipment->message.batch, halves, &err);
-    if (status == WEIR_TOO_LARGE) weir_fail(&err, status, "one record is too large: %s", reason);
-
-    if (status != WEIR_OK) {
-        weir_node_fail(outbox->node, &shipment->message, status, &err);
-    } else if (weir_node_divide(outbox->node, &shipment->message, halves, 2, parts)) {
-        weir_queue_push(&outbox->backlog, &parts[0]);
-        weir_queue_push(&outbox->backlog, &parts[1]);
+    if (status == WEIR_OK) {
+        weir_shipment_divide(shipment, halves, 2);
+        return;
     }
+    if (status == WEIR_TOO_LARGE) weir_fail(&err, status, "one record is too large: %s", reason);
+    weir_node_fail(shipment->outbox->node, &shipment->message, status, &err);
     end(shipment);
 }
 

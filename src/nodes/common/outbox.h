@@ -42,6 +42,8 @@ void weir_shipment_fail(weir_shipment *shipment, weir_status status, const weir_
 void weir_shipment_refused(weir_shipment *shipment, const weir_refused *refused);
 /* It goes again as it is. */
 void weir_shipment_repeat(weir_shipment *shipment);
+/* These pieces of its batch go instead, and are taken. */
+void weir_shipment_divide(weir_shipment *shipment, weir_batch *const *pieces, size_t count);
 
 /* `timeout_ns`, or less if the shipment's sender will not wait that long. */
 uint64_t weir_shipment_timeout(const weir_shipment *shipment, uint64_t timeout_ns);

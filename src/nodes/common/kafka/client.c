@@ -1,0 +1,67 @@
+#include "nodes/common/kafka/client.h"
+
+#include <syslog.h>
+
+static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
+{
+    /* Its failed connections come as events too, and are logged from there. */
+    if (level <= LOG_ERR && strcmp(facility, "FAIL") == 0) return;
+    const weir_node *node = weir_rd.opaque(client);
+    weir_node_log(node,
+                  level <= LOG_ERR       ? WEIR_LOG_ERROR
+                  : level == LOG_WARNING ? WEIR_LOG_WARN
+                                         : WEIR_LOG_INFO,
+                  "librdkafka: %s: %s", facility, text);
+}
+
+weir_status weir_kafka_client_create(weir_node *node, rd_kafka_type_t type,
+                                     rd_kafka_conf_t *properties, rd_kafka_t **out, weir_error *err)
+{
+    char cause[WEIR_ERROR_SIZE / 2];
+    weir_rd.conf_set_opaque(properties, node);
+    weir_rd.conf_set_log_cb(properties, write_log);
+    *out = weir_rd.new(type, properties, cause, sizeof cause);
+    if (*out != NULL) return WEIR_OK;
+    weir_rd.conf_destroy(properties);
+    return weir_fail(err, WEIR_UNAVAILABLE, "%s", cause);
+}
+
+static void wake_node(WEIR_UNUSED rd_kafka_t *client, void *node)
+{
+    weir_node_wake(node);
+}
+
+rd_kafka_queue_t *weir_kafka_queue_watch(rd_kafka_queue_t *queue, weir_node *node)
+{
+    weir_rd.queue_cb_event_enable(queue, wake_node, node);
+    weir_node_wake(node); /* For what is already there. */
+    return queue;
+}
+
+void weir_kafka_queue_close(rd_kafka_queue_t *queue)
+{
+    weir_rd.queue_cb_event_enable(queue, NULL, NULL);
+    weir_rd.queue_destroy(queue);
+}
+
+bool weir_kafka_report(weir_node *node, rd_kafka_event_t *event)
+{
+    const char *text = weir_rd.event_error_string(event);
+    rd_kafka_resp_err_t code = weir_rd.event_error(event);
+    if (code == RD_KAFKA_RESP_ERR__FATAL || weir_rd.event_error_is_fatal(event)) {
+        weir_node_log(node, WEIR_LOG_ERROR, "starting a new client, since this one failed: %s",
+                      text);
+        return true;
+    }
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__SSL:
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+        weir_node_log(node, WEIR_LOG_ERROR, "check the credentials and TLS: %s", text);
+        break;
+    default: weir_node_log(node, WEIR_LOG_WARN, "%s", text);
+    }
+    return false;
+}
