@@ -14,17 +14,18 @@ import bench
 from bench import chart, engines, inputs
 from bench.measure import Result, compare, respond
 from bench.scaling import SCALING
+from bench.sketching import SKETCHING
 from bench.workloads import WORKLOADS
 from harness import tools
 
 ENGINES = ["weir", "collector", "df_engine", "relay"]
-ROWS = WORKLOADS | SCALING
+ROWS = WORKLOADS | SKETCHING | SCALING
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=bench.__doc__)
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(WORKLOADS)}")
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(WORKLOADS | SKETCHING)}")
     add("--scaling", action="store_true", help=f"measure start, idle memory and p99, and run: {', '.join(SCALING)}")
     add("--chart", type=Path, metavar="FILE", help="write an SVG chart of the main workloads")
     add("--input", type=Path, metavar="FILE", help="length-prefixed OTLP requests, for the corpus or generated data")

@@ -105,10 +105,10 @@ class Rig:
         return Sent(self.pipeline.cpu_seconds() - before, **json.loads(sender.stdout.read_text()))
 
     def _wait_until_idle(self) -> None:
-        busy_s = math.inf
-        while busy_s > IDLE_INTERVAL_S / 100:
+        busy_s, idle_s = math.inf, self._workload.job.idle_s
+        while busy_s > idle_s / 100:
             before = self.pipeline.cpu_seconds()
-            time.sleep(IDLE_INTERVAL_S)
+            time.sleep(idle_s)
             busy_s = self.pipeline.cpu_seconds() - before
 
     def finish(self) -> int:
@@ -130,6 +130,8 @@ def check(engine: Engine, workload: Workload, data: Input) -> str:
     sample = first_messages(workload.source.prepare(data), requests)
     with _rig(engine, workload, decode=True) as (lab, rig):
         rig.send(lab.write(sample, "sample"))
+        if workload.job.answers_early:
+            rig.pipeline.stop()  # Which drains it.
         got = {port: items(otlp.load(workload.signal, file.read_bytes())) for port, file in rig.files.items()}
     return workload.job.check(data.first_items(requests), got)
 

@@ -60,6 +60,7 @@ class Job:
     collector_extensions: Json = field(default_factory=dict)
     extensions: Json = field(default_factory=dict)
     answers_early: bool = False  # It goes on working after the last ack.
+    idle_s: float = 0.5  # It has then finished once it has been idle this long.
 
 
 @dataclass(frozen=True)

@@ -55,14 +55,25 @@ weir_series *weir_pane_find(weir_pane *pane, weir_str key)
     return series;
 }
 
+static bool is_short_of_memory(const weir_panes *panes)
+{
+    return panes->pool->used_bytes >= panes->config->max_bytes;
+}
+
+static bool has_room(const weir_pane *pane, weir_str key)
+{
+    if (weir_key_is_overflow(key)) /* Its mark can make it a byte longer than the key it is for. */
+        return pane->by_key.count - pane->ordinary_count < pane->max_overflow_series &&
+               key.len <= WEIR_KEY_MAX_BYTES + 1;
+    return pane->ordinary_count < pane->panes->config->max_series &&
+           key.len <= WEIR_KEY_MAX_BYTES && !is_short_of_memory(pane->panes);
+}
+
 static weir_status find_or_add(weir_pane *pane, weir_str key, weir_series **out)
 {
     *out = weir_pane_find(pane, key);
     if (*out != NULL) return WEIR_OK;
-    bool full = weir_key_is_overflow(key)
-                    ? pane->by_key.count - pane->ordinary_count >= WEIR_PANE_MAX_OVERFLOW_SERIES
-                    : pane->ordinary_count >= pane->panes->config->max_series;
-    if (full || key.len > WEIR_KEY_MAX_BYTES) return WEIR_FULL;
+    if (!has_room(pane, key)) return WEIR_FULL;
     *out = add_series(pane, key);
     return *out != NULL ? WEIR_OK : WEIR_NO_MEMORY;
 }
@@ -75,6 +86,8 @@ weir_status weir_pane_reserve(weir_pane *pane, weir_str key)
 static weir_status own_series(weir_pane *pane, weir_str key, weir_series **out)
 {
     WEIR_TRY(find_or_add(pane, key, out));
+    if ((*out)->sketch == NULL && is_short_of_memory(pane->panes) && !weir_key_is_overflow(key))
+        return WEIR_FULL;
     return give_sketch(pane->panes, *out) ? WEIR_OK : WEIR_NO_MEMORY;
 }
 
@@ -112,9 +125,10 @@ weir_status weir_pane_series(weir_pane *pane, weir_str key, weir_series **out)
 {
     weir_status status = own_series(pane, key, out);
     if (status != WEIR_FULL || weir_key_is_overflow(key)) return status;
-    if (pane->panes->config->evict && key.len <= WEIR_KEY_MAX_BYTES && evict(pane) == WEIR_OK)
-        return own_series(pane, key, out);
-    return weir_pane_overflow(pane, key, out);
+    if (pane->panes->config->evict && pane->ordinary_count > 0 && key.len <= WEIR_KEY_MAX_BYTES &&
+        evict(pane) == WEIR_OK)
+        status = own_series(pane, key, out);
+    return status == WEIR_FULL ? weir_pane_overflow(pane, key, out) : status;
 }
 
 /* ---- Panes ---- */
@@ -123,7 +137,8 @@ static weir_pane *create_pane(weir_panes *panes, uint64_t start_ns)
 {
     weir_pane *pane = weir_alloc(panes->pool, sizeof *pane);
     if (pane == NULL) return NULL;
-    *pane = (weir_pane){panes, start_ns, .by_key = weir_map_on(panes->pool)};
+    *pane = (weir_pane){panes, start_ns, .by_key = weir_map_on(panes->pool),
+                        .max_overflow_series = WEIR_PANE_MAX_OVERFLOW_SERIES};
     weir_list_init(&pane->ordinary);
     weir_list_init(&pane->overflow);
     return pane;
@@ -189,30 +204,35 @@ weir_pane *weir_panes_open(weir_panes *panes, uint64_t start_ns)
     return panes->items[at] = pane;
 }
 
-static bool move_series(weir_pane *into, weir_pane *from, weir_link *list, uint64_t *dropped)
+static bool move_series(weir_pane *into, weir_pane *from, weir_link *list)
 {
     WEIR_LIST_EACH (link, list) {
         weir_series *series = series_of(link), *target;
-        if (series->sketch != NULL) {
-            weir_status status = weir_pane_series(into, series->key, &target);
-            if (status == WEIR_OK)
-                status = weir_series_merge(target, series->sketch, series->samples, NULL);
-            if (status == WEIR_NO_MEMORY) return false;
-            if (status != WEIR_OK) *dropped += series->samples;
-        }
+        if (series->sketch != NULL &&
+            (weir_pane_series(into, series->key, &target) != WEIR_OK ||
+             weir_series_merge(target, series->sketch, series->samples, NULL) != WEIR_OK))
+            return false;
         remove_series(from, series);
     }
     return true;
 }
 
-bool weir_panes_move(weir_panes *into, weir_panes *from, uint64_t end_ns, uint64_t *dropped)
+/* What is in `from` was accepted, so it may take `into` past its limit of overflow series. */
+static bool move_pane(weir_pane *into, weir_pane *from)
+{
+    into->max_overflow_series = SIZE_MAX;
+    bool moved =
+        move_series(into, from, &from->overflow) && move_series(into, from, &from->ordinary);
+    into->max_overflow_series = WEIR_PANE_MAX_OVERFLOW_SERIES;
+    return moved;
+}
+
+bool weir_panes_move(weir_panes *into, weir_panes *from, uint64_t end_ns)
 {
     size_t due = count_before(from, end_ns), moved = 0;
     for (; moved < due; moved++) {
         weir_pane *source = from->items[moved], *target = weir_panes_open(into, source->start_ns);
-        if (target == NULL || !move_series(target, source, &source->overflow, dropped) ||
-            !move_series(target, source, &source->ordinary, dropped))
-            break;
+        if (target == NULL || !move_pane(target, source)) break;
     }
     drop_oldest(from, moved);
     return moved == due;

@@ -16,6 +16,7 @@ typedef struct weir_pane_config {
     uint64_t size_ns;          /* Of a window: a multiple of the slide. */
     uint64_t slide_ns;
     size_t max_series; /* In a pane, besides its overflow series. */
+    size_t max_bytes;  /* Once the panes' pool holds this much, new series overflow too. */
     bool evict;        /* A full pane moves its least recently fed series into the overflow. */
 } weir_pane_config;
 
@@ -33,7 +34,7 @@ typedef struct weir_pane {
     uint64_t held_until_ns; /* For the caller. */
     weir_map by_key;
     weir_link ordinary, overflow;
-    size_t ordinary_count;
+    size_t ordinary_count, max_overflow_series;
 } weir_pane;
 
 /* Set the first three members and zero the rest. It must not move while it has panes. */
@@ -74,11 +75,9 @@ WEIR_NODISCARD weir_status weir_pane_overflow(weir_pane *pane, weir_str key, wei
 WEIR_NODISCARD weir_status weir_series_merge(weir_series *series, const weir_sketch *sketch,
                                              uint64_t samples, weir_error *err);
 
-/* Moves the panes that start before `end_ns` into `into`, which may be on another pool. Adds to
- * `*dropped` the samples for which there was no room. False if memory ran out; what has not been
- * moved is then still in `from`. */
-WEIR_NODISCARD bool weir_panes_move(weir_panes *into, weir_panes *from, uint64_t end_ns,
-                                    uint64_t *dropped);
+/* Moves the panes that start before `end_ns` into `into`, which may be on another pool. Nothing is
+ * turned away. False if memory ran out; what has not been moved is then still in `from`. */
+WEIR_NODISCARD bool weir_panes_move(weir_panes *into, weir_panes *from, uint64_t end_ns);
 
 /* ---- Windows ---- */
 

@@ -113,17 +113,6 @@ static weir_sketch_params rounded(const weir_sketch_params *params)
     return result;
 }
 
-size_t weir_sketch_typical_bytes(const weir_sketch_params *params)
-{
-    weir_sketch_params p = rounded(params);
-    switch (p.type) {
-    case WEIR_DDSKETCH: return (size_t)(5 / p.relative_accuracy + 1) * sizeof(uint64_t);
-    case WEIR_KLL: return 3 * (size_t)p.k * sizeof(double);
-    case WEIR_HLL: return (size_t)1 << p.precision;
-    default: return (size_t)p.width * p.depth * sizeof(int64_t);
-    }
-}
-
 static weir_status check_equal(const char *name, double found, double wanted, weir_error *err)
 {
     if (fabs(found - wanted) <= 0x1p-52) return WEIR_OK;

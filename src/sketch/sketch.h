@@ -80,8 +80,6 @@ static inline bool weir_sketch_has_frequencies(weir_sketch_type type)
 
 /* WEIR_INVALID, naming the parameter, if one is out of range. */
 WEIR_NODISCARD weir_status weir_sketch_check(const weir_sketch_params *params, weir_error *err);
-/* About what a sketch of ordinary data takes in memory. */
-size_t weir_sketch_typical_bytes(const weir_sketch_params *params);
 
 /* `params` must pass that check. Returns NULL if memory ran out. */
 WEIR_NODISCARD weir_sketch *weir_sketch_create(weir_pool *pool, const weir_sketch_params *params);

@@ -9,6 +9,7 @@ import pytest
 
 from bench import engines, inputs, measure
 from bench.scaling import SCALING
+from bench.sketching import SKETCHING
 from bench.workloads import FORWARD, WORKLOADS
 from harness import generate, otlp, tools
 
@@ -22,10 +23,10 @@ def little(lab, signal):
     return inputs.Input(signal, lab.write(otlp.dump(generate.typical(signal, 3))), "a test", None)
 
 
-@pytest.mark.parametrize("name", WORKLOADS | SCALING)
+@pytest.mark.parametrize("name", WORKLOADS | SKETCHING | SCALING)
 def test_weir_does_each_workload_correctly(lab, name):
     weir = functools.partial(engines.start_weir, lab.binary)
-    workload = (WORKLOADS | SCALING)[name]
+    workload = (WORKLOADS | SKETCHING | SCALING)[name]
     assert measure.check(weir, workload, workload.reshape(little(lab, workload.signal))) == ""
 
 

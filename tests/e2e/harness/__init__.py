@@ -17,6 +17,7 @@ wiring        one test over all three protocols
 proxy         a CONNECT proxy
 hec           Splunk HEC: its nodes, a client, and a server that gives out ack ids
 otap          OTAP messages, their tables through pyarrow, and a client stream
+sketches      the asap_sketches node, its points and its frames
 otlp          the signals, replies, files of requests and OTLP JSON
 generate      seeded data
 corpus        real data, where there is some

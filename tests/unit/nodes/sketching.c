@@ -55,6 +55,11 @@ weir_batch *points_batch(sim *s, size_t core, const test_point *points, size_t c
         write_labels(&out, WEIR_RESOURCE_ATTRIBUTES, p->resource);
         weir_pb_end(&out, resource);
         size_t scope = weir_pb_begin(&out, WEIR_RESOURCE_GROUP_SCOPES);
+        size_t identity = weir_pb_begin(&out, WEIR_SCOPE_GROUP_SCOPE);
+        if (p->request_id != 0)
+            weir_key_value_write(&out, WEIR_SCOPE_ATTRIBUTES, WEIR_STR("_asap_request_id"),
+                                 weir_value_integer(WEIR_TYPE_INT, p->request_id));
+        weir_pb_end(&out, identity);
         size_t metric = weir_pb_begin(&out, WEIR_SCOPE_GROUP_RECORDS);
         const char *name = p->metric != NULL ? p->metric : p->encoding != NULL ? "o" : "m";
         weir_pb_write_bytes(&out, WEIR_METRIC_NAME, weir_str_of(name));
@@ -77,6 +82,25 @@ weir_batch *points_batch(sim *s, size_t core, const test_point *points, size_t c
     assert_ok(weir_batch_from_otlp(pool, WEIR_METRICS, request, 8, &batch, &err), err);
     weir_slice_release(&request);
     return batch;
+}
+
+weir_str frame_with(weir_sketch_params params, weir_sketch_encoding encoding, const double *values,
+                    size_t count)
+{
+    static char frames[8][128];
+    static size_t next;
+    weir_pool pool = {0};
+    weir_writer out = weir_writer_on(&pool);
+    weir_sketch *sketch = weir_sketch_create(&pool, &params);
+    assert_true(weir_sketch_add_numbers(sketch, values, count));
+    weir_sketch_write(sketch, encoding, 0, &out);
+    assert_true(out.len <= sizeof *frames);
+    weir_str frame = {memcpy(frames[next++ % WEIR_COUNT_OF(frames)], out.buf->data, out.len),
+                      out.len};
+    weir_sketch_destroy(sketch);
+    weir_writer_release(&out);
+    weir_pool_finish(&pool);
+    return frame;
 }
 
 static void describe_labels(weir_writer *out, const weir_row_labels *all, uint32_t row)

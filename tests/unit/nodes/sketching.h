@@ -1,6 +1,7 @@
 /* For tests of processor:asap_sketches: points to send, and what comes out as lines of text. */
 #pragma once
 
+#include "sketch/sketch.h"
 #include "unit/nodes/sim.h"
 #include "unit/test.h"
 
@@ -24,13 +25,22 @@ typedef struct test_point {
     bool cumulative;
     int64_t start_ms;
 
-    weir_str
-        frame; /* With an encoding, the point is an envelope for the second that ends at `ms`. */
+    /* With an encoding, the point is an envelope for the second that ends at `ms`. */
+    weir_str frame;
     const char *encoding, *type;
     uint64_t agg_id;
+    int64_t request_id; /* Left out if 0. */
 } test_point;
 
 weir_batch *points_batch(sim *s, size_t core, const test_point *points, size_t count);
+
+/* A frame of a sketch of these values, which lasts for the next seven calls. */
+weir_str frame_with(weir_sketch_params params, weir_sketch_encoding encoding, const double *values,
+                    size_t count);
+#define frame_of(size, value) \
+    frame_with((weir_sketch_params){WEIR_KLL, .k = (size)}, WEIR_PROTO_FULL, &(double){value}, 1)
+#define ENVELOPE(end_ms, value, ...) \
+    {end_ms, .frame = frame_of(200, value), .encoding = "PROTO_FULL", __VA_ARGS__}
 
 #define POINTS(...) \
     (const test_point[]){__VA_ARGS__}, sizeof((test_point[]){__VA_ARGS__}) / sizeof(test_point)

@@ -90,6 +90,40 @@ TEST(a_retry_for_the_part_that_passed_through_is_not_counted_again)
     sim_finish(s);
 }
 
+#define GATEWAY EMITTING("window: {allowed_lateness: 1s}")
+
+TEST(envelopes_that_are_sent_again_merge_once_and_are_acked_no_sooner)
+{
+    sim *s = sim_create(1);
+    sim_load(s, 2, GATEWAY);
+    sim_request *first = send_on(s, 0, ENVELOPE(1000, 7, .request_id = 1));
+    assert_verdict(send_on(s, 1, ENVELOPE(1000, 7, .request_id = 1)), WEIR_RETRYABLE);
+    sim_advance(s, SECONDS(2));
+    assert_string_equal(take_output(s), "0..1000 o |n=1 7\n");
+    assert_verdict(first, WEIR_ACK);
+    assert_verdict(send_on(s, 1, ENVELOPE(1000, 7, .request_id = 1)), WEIR_ACK);
+    assert_int_equal(sim_metric(s, "sketch", "repeated_requests"), 2);
+
+    send_points(s, ENVELOPE(2000, 7, .request_id = 2));
+    sim_advance(s, SECONDS(1));
+    sim_answer(s, "out", 0, WEIR_PERMANENT);
+    assert_verdict(send_points(s, ENVELOPE(2000, 7, .request_id = 2)), WEIR_PERMANENT);
+    sim_finish(s);
+}
+
+TEST(equal_envelopes_from_other_edges_and_halves_of_one_request_all_count)
+{
+    sim *s = sim_start(GATEWAY);
+    send_points(s, ENVELOPE(1000, 7, .request_id = 1));
+    send_points(s, ENVELOPE(1000, 7, .request_id = 1, .labels = "k=b"));
+    send_points(s, ENVELOPE(1000, 7, .request_id = 2));
+    send_points(s, ENVELOPE(1000, 7));
+    send_points(s, ENVELOPE(1000, 7));
+    sim_advance(s, SECONDS(2));
+    assert_string_equal(take_output(s), "0..1000 o |n=4 7\n0..1000 o |k=b,n=1 7\n");
+    sim_finish(s);
+}
+
 TEST(tenants_never_share_a_sketch_or_a_request)
 {
     sim *s = sim_start(EMITTING(""));
@@ -213,6 +247,8 @@ TEST_MAIN(cmocka_unit_test(a_sender_is_acked_when_every_window_it_fed_is_deliver
           cmocka_unit_test(a_nacked_window_is_sent_again_unchanged),
           cmocka_unit_test(a_window_that_is_refused_for_good_fails_only_those_who_fed_it),
           cmocka_unit_test(a_retry_for_the_part_that_passed_through_is_not_counted_again),
+          cmocka_unit_test(envelopes_that_are_sent_again_merge_once_and_are_acked_no_sooner),
+          cmocka_unit_test(equal_envelopes_from_other_edges_and_halves_of_one_request_all_count),
           cmocka_unit_test(tenants_never_share_a_sketch_or_a_request),
           cmocka_unit_test(a_backlog_of_windows_holds_input_back),
           cmocka_unit_test(shutdown_sends_the_open_windows_once_and_retries_them),

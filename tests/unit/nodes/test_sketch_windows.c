@@ -141,6 +141,79 @@ TEST(evict_oldest_moves_the_idlest_series_into_the_overflow)
     sim_finish(s);
 }
 
+TEST(past_its_memory_a_window_takes_new_series_into_the_overflow)
+{
+    /* Each of these sketches takes a sixteenth of the memory. */
+    sim *s = start_on(2, SKETCH_PIPELINE("sketch_type: hll, sketch_params: {precision: 16},"
+                                         "max_memory: 1MiB, window_size: 1s,"
+                                         "transmit_sketch: false, emit_window_stats: true"));
+    char labels[20][8];
+    test_point points[WEIR_COUNT_OF(labels)];
+    for (size_t i = 0; i < WEIR_COUNT_OF(labels); i++) {
+        (void)snprintf(labels[i], sizeof labels[i], "k=%zu", i);
+        points[i] = (test_point){0, 1, labels[i]};
+    }
+    sim_request *request =
+        sim_send(s, points_batch(s, 0, points, WEIR_COUNT_OF(points)), (sim_sending){0});
+    sim_advance(s, SECONDS(1));
+    assert_contains(take_output(s), "otel.metric.overflow=true");
+    assert_in_range(counted(s, "output_series") - 1, 9, 12);
+    assert_int_equal(counted(s, "input_observations"), 20);
+    assert_verdict(request, WEIR_ACK);
+    sim_finish(s);
+}
+
+/* Two numbers far apart make a DDSketch of half a mebibyte. */
+TEST(sketches_that_outgrow_the_memory_cost_only_the_inputs_that_need_more)
+{
+    static const char *const labels[] = {"k=0", "k=1", "k=2", "k=3", "k=4", "k=5", "k=6", "k=7"};
+    enum { SERIES = WEIR_COUNT_OF(labels) };
+    weir_str wide =
+        frame_with(weir_sketch_defaults(WEIR_DDSKETCH), WEIR_PROTO_DELTA, (double[]){1e300}, 1);
+    for (int as_envelopes = 0; as_envelopes < 2; as_envelopes++) {
+        sim *s = sim_start(SKETCH_PIPELINE("sketch_type: ddsketch, max_memory: 1MiB,"
+                                           "window_size: 1s, ack: absorbed"));
+        weir_str narrow = frame_with(weir_sketch_defaults(WEIR_DDSKETCH), WEIR_PROTO_DELTA,
+                                     (double[]){1e-300}, 1);
+        test_point points[2 * SERIES];
+        for (size_t i = 0; i < WEIR_COUNT_OF(points); i++)
+            points[i] = (test_point){999, i < SERIES ? 1e-300 : 1e300, labels[i % SERIES],
+                                     .frame = i < SERIES ? narrow : wide,
+                                     .encoding = as_envelopes ? "PROTO_DELTA" : NULL};
+        sim_request *request =
+            sim_send(s, points_batch(s, 0, points, WEIR_COUNT_OF(points)), (sim_sending){0});
+        assert_verdict(request, WEIR_PARTIAL);
+        assert_int_equal(request->outcome.rejected, SERIES - 2);
+        assert_contains(request->outcome.reason, "max_memory");
+        sim_advance(s, SECONDS(2));
+        assert_contains(take_output(s), "..1000 o |k=0");
+        assert_verdict(send_points(s, {2000, 1}), WEIR_ACK);
+        sim_finish(s);
+    }
+}
+
+TEST(overflow_series_are_limited_too_and_none_is_lost_between_cores)
+{
+    enum { METRICS = WEIR_PANE_MAX_OVERFLOW_SERIES + 2 };
+    static char names[METRICS][16];
+    static test_point points[METRICS];
+    sim *s = start_on(2, ABSORBING("max_series: 1"));
+    for (size_t core = 0; core < 2; core++) {
+        for (size_t i = 0; i < METRICS; i++) {
+            (void)snprintf(names[i], sizeof names[i], "%zu.%zu", core, i);
+            points[i] = (test_point){0, 1, .metric = names[i]};
+        }
+        sim_request *request =
+            sim_send(s, points_batch(s, core, points, METRICS), (sim_sending){core});
+        assert_verdict(request, WEIR_PARTIAL);
+        assert_int_equal(request->outcome.rejected, 1 + core);
+    }
+    sim_advance(s, SECONDS(1));
+    assert_int_equal(counted(s, "dropped_overflow"), 3);
+    assert_int_equal(counted(s, "output_series"), 2 * METRICS - 3);
+    sim_finish(s);
+}
+
 TEST(cumulative_sums_become_increases_on_whichever_core)
 {
     sim *s = start_on(2, ABSORBING(""));
@@ -200,24 +273,6 @@ TEST(a_series_sends_deltas_after_its_first_frame)
     assert_int_equal(counted(s, "not_in_envelopes"), 2);
     sim_finish(s);
 }
-
-static weir_str frame_of(uint32_t k, double value)
-{
-    static char frames[8][128];
-    static size_t next;
-    weir_pool pool = {0};
-    weir_writer out = weir_writer_on(&pool);
-    weir_sketch *sketch = weir_sketch_create(&pool, &(weir_sketch_params){WEIR_KLL, .k = k});
-    assert_true(weir_sketch_add_numbers(sketch, &value, 1));
-    weir_sketch_write(sketch, WEIR_PROTO_FULL, 0, &out);
-    weir_str frame = {memcpy(frames[next++ % 8], out.buf->data, out.len), out.len};
-    weir_sketch_destroy(sketch);
-    weir_writer_release(&out);
-    weir_pool_finish(&pool);
-    return frame;
-}
-
-#define ENVELOPE(end_ms, value) {end_ms, .frame = frame_of(200, value), .encoding = "PROTO_FULL"}
 
 TEST(envelopes_merge_into_their_own_window)
 {
@@ -403,6 +458,9 @@ TEST_MAIN(cmocka_unit_test(a_window_closes_at_its_end_and_points_go_by_their_own
           cmocka_unit_test(what_does_not_match_passes_through),
           cmocka_unit_test(the_series_cap_holds_across_cores_and_loses_nothing),
           cmocka_unit_test(evict_oldest_moves_the_idlest_series_into_the_overflow),
+          cmocka_unit_test(past_its_memory_a_window_takes_new_series_into_the_overflow),
+          cmocka_unit_test(sketches_that_outgrow_the_memory_cost_only_the_inputs_that_need_more),
+          cmocka_unit_test(overflow_series_are_limited_too_and_none_is_lost_between_cores),
           cmocka_unit_test(cumulative_sums_become_increases_on_whichever_core),
           cmocka_unit_test(bad_points_are_rejected_alone_and_stall_nothing),
           cmocka_unit_test(logs_give_distinct_counts_and_weighted_top_items),

@@ -25,6 +25,7 @@ typedef struct intake {
     uint8_t *passing;
     uint32_t passing_count;
     weir_total *totals; /* For each row, if any is one. */
+    uint64_t fingerprint;
     weir_wait *wait;
     weir_pane *pane; /* The last one used. */
     weir_naming *naming;
@@ -163,7 +164,7 @@ static weir_status decide(intake *in, weir_error *err)
     in->decisions = weir_arena_zeroed(rows->arena, rows->count, sizeof *in->decisions);
     in->passing = WEIR_ARENA_ARRAY(rows->arena, uint8_t, rows->count);
     if (in->decisions == NULL || in->passing == NULL) return weir_fail_memory(err);
-    bool has_totals = false;
+    bool has_totals = false, has_envelopes = false;
     for (uint32_t row = 0; row < rows->count; row++) {
         decision *d = &in->decisions[row];
         size_t count;
@@ -177,8 +178,12 @@ static weir_status decide(intake *in, weir_error *err)
         }
         in->passing_count += in->passing[row] = d->fate == PASS;
         has_totals |= d->is_total;
+        has_envelopes |= d->fate == ENVELOPE;
     }
-    return has_totals ? weir_asap_rows_totals(rows, in->naming->origin, &in->totals, err) : WEIR_OK;
+    weir_str origin = in->naming->origin;
+    if (has_envelopes)
+        WEIR_TRY(weir_asap_rows_fingerprint(rows, origin, in->passing, &in->fingerprint, err));
+    return has_totals ? weir_asap_rows_totals(rows, origin, &in->totals, err) : WEIR_OK;
 }
 
 /* ---- Adding ---- */
@@ -202,7 +207,9 @@ static void leave_out(intake *in, weir_asap_metric why)
     else if (why == WEIR_ASAP_BAD_TIMES)
         reject(in, why, "a timestamp is more than max_clock_skew ahead of the clock");
     else if (why == WEIR_ASAP_NO_MEMORY)
-        reject(in, why, "out of memory");
+        reject(in, why, "the open windows have reached max_memory, or memory ran out");
+    else if (why == WEIR_ASAP_DROPPED_OVERFLOW)
+        reject(in, why, "a new series found the window full, and its overflow series too");
     else
         weir_asap_count(in->node, why, 1);
 }
@@ -383,6 +390,19 @@ static weir_status take_rest(const intake *in, weir_batch **out, weir_error *err
     return WEIR_OK;
 }
 
+/* If so, the wait now has its outcome. */
+static bool is_repeat(intake *in)
+{
+    weir_asap_shared *shared = in->node->shared;
+    if (in->fingerprint == 0) return false;
+    if (weir_repeats_claim(&shared->repeats, in->fingerprint, &in->wait->outcome)) {
+        in->wait->fingerprint = in->fingerprint;
+        return false;
+    }
+    weir_asap_count(in->node, WEIR_ASAP_REPEATS, 1);
+    return true;
+}
+
 /* On failure the message is still the caller's. */
 static weir_status take_in(intake *in, weir_message *message, weir_arena *arena, weir_error *err)
 {
@@ -403,7 +423,7 @@ static weir_status take_in(intake *in, weir_message *message, weir_arena *arena,
             return weir_fail_memory(err);
         }
         in->wait->first_parcel = first_parcel;
-        add_rows(in);
+        if (!is_repeat(in)) add_rows(in);
         weir_wait_begin(node, in->wait);
     }
     weir_node_tally(node, WEIR_ABSORBED, batch->signal,

@@ -1,5 +1,5 @@
 /* How a sketch travels as a metric: a Gauge point with the value 0, whose attributes are the
- * series' labels and those below. All but the last are ASAP's. */
+ * series' labels and those below. All but the last two are ASAP's. */
 #pragma once
 
 #include "pdata/batch.h"
@@ -16,6 +16,7 @@
 #define WEIR_ATTRIBUTE_SAMPLES "sample_count"
 #define WEIR_ATTRIBUTE_SECONDS "window_duration_seconds"
 #define WEIR_ATTRIBUTE_CANDIDATES "_asap_candidates" /* An array, which ASAP does not read. */
+#define WEIR_ATTRIBUTE_REQUEST_ID "_asap_request_id" /* On the scope; see repeats.h. */
 
 /* Labels that the node adds, so that what it keeps apart can be told apart. */
 #define WEIR_LABEL_METRIC "source_metric"

@@ -78,6 +78,9 @@ static void settle(weir_node *node, weir_wait *wait)
     ((weir_asap_state *)node->state)->wait_count -= weir_link_is_listed(&wait->link);
     weir_list_remove(&wait->link);
     if (wait->receipt != NULL) wait->receipt->counted = wait->outcome.verdict <= WEIR_PARTIAL;
+    if (wait->fingerprint != 0)
+        weir_repeats_settle(&((weir_asap_shared *)node->shared)->repeats, wait->fingerprint,
+                            &wait->outcome);
     weir_ticket_settle(&wait->ticket, &wait->outcome);
     weir_free(wait);
 }
@@ -195,6 +198,7 @@ bool weir_parcels_add(weir_node *node, const weir_term *term, const weir_window 
     weir_link made;
     weir_list_init(&made);
     do {
+        rendering.request_id = weir_random_next(&node->host->random);
         if (!render_parcel(shared->pool, &rendering, &made)) {
             weir_parcels_release(&made);
             return false;

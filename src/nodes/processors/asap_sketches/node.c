@@ -44,6 +44,10 @@ static const weir_option options[] = {
      WEIR_PRESENT(weir_asap_config, has_clock_skew), .max = "24h",
      .help = "Reject what is stamped further ahead of the clock than this: by default 5s, or 1m "
              "with ack: absorbed."},
+    {"max_memory", WEIR_FIELD(SIZE, weir_asap_config, limits.max_memory_bytes),
+     .default_text = "512MiB", .min = "1MiB",
+     .help = "For open windows on each core, and as much again for what is merged. From three "
+             "quarters of it on, new series overflow."},
     {"max_backlog", WEIR_FIELD(SIZE, weir_asap_config, max_backlog_bytes), .default_text = "256MiB",
      .min = "1", .help = "Take no input while closed windows of more than this are undelivered."},
     {"controller_url", WEIR_FIELD(STRING, weir_asap_config, controller.url),
@@ -65,11 +69,12 @@ static const weir_metric metrics[] = {
     [WEIR_ASAP_OVERFLOWED] = {"overflowed", "Inputs that went into an overflow series."},
     [WEIR_ASAP_EVICTED] = {"evicted_series", "Series moved into an overflow series."},
     [WEIR_ASAP_DROPPED_OVERFLOW] = {"dropped_overflow",
-                                    "Inputs for which not even an overflow series had room."},
+                                    "Inputs rejected since not even an overflow series had room."},
     [WEIR_ASAP_BAD_VALUES] = {"rejected_values", "Inputs that were NaN, infinite or a bad weight."},
     [WEIR_ASAP_BAD_TIMES] = {"rejected_future", "Inputs stamped too far ahead of the clock."},
     [WEIR_ASAP_BAD_ENVELOPES] = {"rejected_envelopes", "Envelopes that could not be merged."},
     [WEIR_ASAP_NO_MEMORY] = {"rejected_no_memory", "Inputs for which memory ran out."},
+    [WEIR_ASAP_REPEATS] = {"repeated_requests", "Requests of envelopes that had come before."},
     [WEIR_ASAP_BASELINES] = {"cumulative_baselines", "First points of running cumulative sums."},
     [WEIR_ASAP_STALE] = {"cumulative_stale", "Cumulative points no newer than one already seen."},
     [WEIR_ASAP_UNWRITABLE] = {"not_in_envelopes",
@@ -118,6 +123,20 @@ static weir_status compile_expressions(weir_component *component, weir_pool *poo
     return WEIR_OK;
 }
 
+static weir_status warn_of_long_waits(const weir_component *component, weir_option_reader *reader,
+                                      weir_error *err)
+{
+    const weir_asap_config *config = component->config;
+    const weir_plan *plan = &config->plan;
+    if (config->limits.ack_was_chosen ||
+        plan->panes.size_ns + plan->lateness_ns <= WEIR_MAX_WINDOW_FOR_DEFAULT_ACK_NS)
+        return WEIR_OK;
+    return weir_option_warn(reader, err, NULL, plan->window.allowed_lateness->position,
+                            "senders wait for the window and its allowed_lateness, and one that "
+                            "times out and resends is counted twice; choose `ack: emitted` or "
+                            "`ack: absorbed`");
+}
+
 static weir_status check(weir_component *component, weir_option_reader *reader, weir_error *err)
 {
     weir_asap_config *config = component->config;
@@ -128,6 +147,7 @@ static weir_status check(weir_component *component, weir_option_reader *reader, 
         config->limits.max_clock_skew_ns =
             config->ack == WEIR_ACK_EMITTED ? SKEW_WHEN_EMITTED_NS : SKEW_WHEN_ABSORBED_NS;
     WEIR_TRY(weir_plan_check(&config->plan, &config->limits, component->spec->config, err));
+    WEIR_TRY(warn_of_long_waits(component, reader, err));
     WEIR_TRY(compile_expressions(component, reader->arena->pool, err));
     WEIR_TRY(weir_controller_check(component, reader->arena, err));
     config->summary_port = weir_component_port(component, WEIR_STR(SUMMARY_PORT));

@@ -4,6 +4,7 @@
  *     absorb.c      a batch's rows into sketches
  *     windows.c     closing windows across cores
  *     delivery.c    sending them, and answering those who fed them
+ *     repeats.c     knowing a request of envelopes that has come before
  *     controller.c  polling for plans
  *
  * Each core adds points to panes of its own, a shard, and takes no lock for a series that it
@@ -19,6 +20,7 @@
 #include "net/http_client.h"
 #include "nodes/common/net_options.h"
 #include "nodes/processors/asap_sketches/plan.h"
+#include "nodes/processors/asap_sketches/repeats.h"
 #include "opl/opl.h"
 #include "sketch/cumulative.h"
 
@@ -61,6 +63,7 @@ typedef enum weir_asap_metric {
     WEIR_ASAP_BAD_TIMES,
     WEIR_ASAP_BAD_ENVELOPES,
     WEIR_ASAP_NO_MEMORY,
+    WEIR_ASAP_REPEATS,
     WEIR_ASAP_BASELINES,
     WEIR_ASAP_STALE,
     WEIR_ASAP_UNWRITABLE,
@@ -108,8 +111,10 @@ typedef struct weir_parcel {
 
 typedef struct weir_asap_shared {
     _Atomic uint64_t newest_term; /* Its serial. */
-    pthread_mutex_t lock;         /* Of all that follows. */
+    weir_repeats repeats;
+    pthread_mutex_t lock; /* Of all that follows. */
     weir_pool *pool;
+    weir_pool pane_pool; /* Apart, so that it tells what open windows take. */
     weir_link members;
     weir_term *terms[WEIR_MAX_TERMS]; /* Oldest first. */
     size_t term_count;
@@ -144,6 +149,7 @@ typedef struct weir_controller {
 typedef struct weir_asap_state {
     weir_node *node;
     weir_opl_state *expressions[WEIR_MAX_EXPRESSIONS];
+    weir_pool pane_pool; /* Fails past max_memory. Windows last too long for the core's budget. */
     weir_shard *shards[WEIR_MAX_TERMS]; /* Oldest first. */
     size_t shard_count;
     uint64_t next_close_ns; /* By the wall clock. */
@@ -211,6 +217,7 @@ typedef struct weir_wait {
     weir_outcome outcome;
     weir_fed fed[WEIR_MAX_TERMS];
     uint64_t first_parcel;
+    uint64_t fingerprint; /* Of a request that it has claimed among the repeats, or 0. */
     struct weir_receipt *receipt;
 } weir_wait;
 

@@ -5,8 +5,6 @@
 #include <math.h>
 
 #define MIN_SLIDE_NS (10 * WEIR_MILLISECOND_NS)
-#define MAX_WINDOW_FOR_DEFAULT_ACK_NS (3 * WEIR_SECOND_NS)
-#define DEFAULT_PANE_BYTES (512 * WEIR_MIB)
 
 enum { MAX_PANES_IN_WINDOW = 360, MAX_OPEN_PANES = 16384, MAX_QUANTILES = 128 };
 enum { DEFAULT_MAX_SERIES = 100000, DEFAULT_TOP = 10 };
@@ -88,8 +86,7 @@ const weir_option weir_plan_option_table[] = {
     {"global_aggregation", WEIR_FIELD(BOOL, weir_plan, global_aggregation), .default_text = "false",
      .help = "Merge everything that matches, of whatever metric, into one series with no labels."},
     {"max_series", WEIR_FIELD(COUNT, weir_plan, panes.max_series), .default_text = "0",
-     .help = "The most series in a window, or in a slide. With 0 it is 100000, or as many as fit "
-             "in 512 MiB."},
+     .help = "The most series in a window, or in a slide. With 0 it is 100000."},
     {"on_overflow", WEIR_FIELD(ENUM, weir_plan, on_overflow), .default_text = "Drop",
      WEIR_CHOICES({"Drop", WEIR_OVERFLOW_NEW}, {"Block", WEIR_OVERFLOW_NEW},
                   {"EvictOldest", WEIR_OVERFLOW_OLDEST}),
@@ -172,7 +169,7 @@ static weir_status check_windows(weir_plan *plan, const weir_plan_limits *limits
                                 "more than %d windows could be open at once; lengthen this, or "
                                 "shorten window.allowed_lateness or max_clock_skew",
                                 MAX_OPEN_PANES);
-    if (size_ns > MAX_WINDOW_FOR_DEFAULT_ACK_NS && !limits->ack_was_chosen)
+    if (size_ns > WEIR_MAX_WINDOW_FOR_DEFAULT_ACK_NS && !limits->ack_was_chosen)
         return weir_option_fail(
             err, block, "ack",
             "a window longer than 3s needs a choice. `ack: absorbed` answers senders at once, and "
@@ -207,11 +204,15 @@ static weir_status check_sketch(weir_plan *plan, const weir_yaml *block, weir_er
                                 "a width of %u allows a depth of at most %u", sketch->width,
                                 max_depth);
     sketch->top = plan->has_top_k ? (uint32_t)plan->top_k : plan->transmit_sketch ? 0 : DEFAULT_TOP;
-
-    plan->panes.evict = plan->on_overflow == WEIR_OVERFLOW_OLDEST;
-    size_t fitting = DEFAULT_PANE_BYTES / weir_sketch_typical_bytes(sketch);
-    if (plan->panes.max_series == 0) plan->panes.max_series = WEIR_MIN(fitting, DEFAULT_MAX_SERIES);
     return WEIR_OK;
+}
+
+/* The last quarter of the memory is for overflow series, and for sketches to grow into. */
+static void set_caps(weir_plan *plan, const weir_plan_limits *limits)
+{
+    plan->panes.evict = plan->on_overflow == WEIR_OVERFLOW_OLDEST;
+    if (plan->panes.max_series == 0) plan->panes.max_series = DEFAULT_MAX_SERIES;
+    plan->panes.max_bytes = limits->max_memory_bytes / 4 * 3;
 }
 
 static weir_status check_input(weir_plan *plan, const weir_plan_limits *limits,
@@ -256,6 +257,7 @@ static weir_status check_output(weir_plan *plan, const weir_yaml *block, weir_er
 weir_status weir_plan_check(weir_plan *plan, const weir_plan_limits *limits, const weir_yaml *block,
                             weir_error *err)
 {
+    set_caps(plan, limits);
     WEIR_TRY(check_sketch(plan, block, err));
     WEIR_TRY(check_output(plan, block, err));
     WEIR_TRY(check_input(plan, limits, block, err));

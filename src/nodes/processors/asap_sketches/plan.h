@@ -7,6 +7,7 @@
 #include "sketch/panes.h"
 
 #define WEIR_MAX_WINDOW_NS (WEIR_SECOND_NS * 3600 * 24)
+#define WEIR_MAX_WINDOW_FOR_DEFAULT_ACK_NS (3 * WEIR_SECOND_NS)
 
 typedef struct weir_matcher {
     const char *name; /* Empty for the metric's name. */
@@ -50,6 +51,7 @@ typedef struct weir_plan_limits {
     bool has_value, has_item;
     bool ack_was_chosen;
     uint64_t max_clock_skew_ns;
+    size_t max_memory_bytes;
 } weir_plan_limits;
 
 /* `block` is the YAML that the plan came from. */

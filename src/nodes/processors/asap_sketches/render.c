@@ -267,6 +267,9 @@ static void write_resource(weir_rendering *r, weir_writer *out)
     size_t scopes = weir_pb_begin(out, WEIR_RESOURCE_GROUP_SCOPES);
     size_t scope = weir_pb_begin(out, WEIR_SCOPE_GROUP_SCOPE);
     weir_pb_write_bytes(out, WEIR_SCOPE_NAME, WEIR_STR(SCOPE_NAME));
+    if (r->plan->transmit_sketch)
+        weir_key_value_write(out, WEIR_SCOPE_ATTRIBUTES, WEIR_STR(WEIR_ATTRIBUTE_REQUEST_ID),
+                             weir_value_integer(WEIR_TYPE_INT, (int64_t)r->request_id));
     weir_pb_end(out, scope);
     bool any = write_metric(r, key, out);
     weir_pb_end(out, scopes);

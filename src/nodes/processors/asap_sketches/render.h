@@ -9,7 +9,8 @@ enum { WEIR_RENDER_REQUEST_BYTES = 1 << 20 };
 typedef struct weir_rendering {
     const weir_plan *plan;
     const weir_window *window;
-    size_t next; /* The first series not yet written. */
+    size_t next;         /* The first series not yet written. */
+    uint64_t request_id; /* Random, and new for each request. */
 
     uint64_t series_written;
     uint64_t unwritable; /* Observations that frames had no place for. */

@@ -79,7 +79,7 @@ uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row)
     return time_ns;
 }
 
-/* ---- The identity of a cumulative stream, as a hash that is carried down the levels ---- */
+/* ---- The identity of a stream of points, as a hash that is carried down the levels ---- */
 
 static uint64_t hash_onto(uint64_t hash, weir_str bytes)
 {
@@ -102,45 +102,74 @@ static uint64_t hash_labels(uint64_t hash, const weir_row_labels *all, uint32_t 
     return hash_onto(hash, (weir_str){(const char *)&sum, sizeof sum});
 }
 
-static weir_status hash_scopes(const weir_asap_rows *rows, weir_str origin, uint64_t *hashes,
+typedef struct scope_hashes {
+    uint64_t *hashes;
+    weir_row_labels labels;
+} scope_hashes;
+
+static weir_status hash_scopes(const weir_asap_rows *rows, weir_str origin, scope_hashes *out,
                                weir_error *err)
 {
     weir_vector names, versions;
-    weir_row_labels labels;
     WEIR_TRY(read_column(rows, WEIR_LEVEL_SCOPE, WEIR_FIELD_NAME, &names, err));
     WEIR_TRY(read_column(rows, WEIR_LEVEL_SCOPE, WEIR_FIELD_VERSION, &versions, err));
     WEIR_TRY(weir_row_labels_read(rows->batch, WEIR_LEVEL_SCOPE, rows->scopes.count, rows->arena,
-                                  &labels, err));
+                                  &out->labels, err));
     uint64_t *resources = WEIR_ARENA_ARRAY(rows->arena, uint64_t, rows->resource_count);
-    if (resources == NULL) return weir_fail_memory(err);
+    out->hashes = WEIR_ARENA_ARRAY(rows->arena, uint64_t, rows->scopes.count);
+    if (resources == NULL || out->hashes == NULL) return weir_fail_memory(err);
     for (uint32_t i = 0; i < rows->resource_count; i++)
         resources[i] = hash_labels(weir_hash(origin), &rows->resource_labels, i);
     for (uint32_t i = 0; i < rows->scopes.count; i++) {
-        uint64_t hash = hash_labels(resources[rows->scopes.parents[i]], &labels, i);
-        hashes[i] = hash_text(hash_text(hash, &names, i), &versions, i);
+        uint64_t hash = hash_labels(resources[rows->scopes.parents[i]], &out->labels, i);
+        out->hashes[i] = hash_text(hash_text(hash, &names, i), &versions, i);
     }
     return WEIR_OK;
+}
+
+static uint64_t hash_stream(const weir_asap_rows *rows, const scope_hashes *scopes, uint32_t row)
+{
+    uint32_t record = rows->records[row];
+    uint64_t scope = scopes->hashes[rows->all_records.parents[record]];
+    return hash_labels(hash_text(scope, &rows->names, record), &rows->labels, row);
 }
 
 weir_status weir_asap_rows_totals(const weir_asap_rows *rows, weir_str origin, weir_total **out,
                                   weir_error *err)
 {
-    uint64_t *scopes = WEIR_ARENA_ARRAY(rows->arena, uint64_t, rows->scopes.count);
     weir_total *totals = *out = WEIR_ARENA_ARRAY(rows->arena, weir_total, rows->count);
-    if (scopes == NULL || totals == NULL) return weir_fail_memory(err);
+    if (totals == NULL) return weir_fail_memory(err);
+    scope_hashes scopes;
     weir_vector monotonic;
-    WEIR_TRY(hash_scopes(rows, origin, scopes, err));
+    WEIR_TRY(hash_scopes(rows, origin, &scopes, err));
     WEIR_TRY(read_column(rows, WEIR_LEVEL_RECORD, WEIR_FIELD_IS_MONOTONIC, &monotonic, err));
     for (uint32_t row = 0; row < rows->count; row++) {
-        uint32_t record = rows->records[row];
-        uint64_t metric =
-            hash_text(scopes[rows->all_records.parents[record]], &rows->names, record);
         totals[row] = (weir_total){
-            .stream = hash_labels(metric, &rows->labels, row),
+            .stream = hash_stream(rows, &scopes, row),
             .start_ns = unsigned_at(&rows->other_time, row),
             .time_ns = unsigned_at(&rows->time, row),
-            .monotonic = unsigned_at(&monotonic, record) != 0,
+            .monotonic = unsigned_at(&monotonic, rows->records[row]) != 0,
         };
     }
+    return WEIR_OK;
+}
+
+weir_status weir_asap_rows_fingerprint(const weir_asap_rows *rows, weir_str origin,
+                                       const uint8_t *passing, uint64_t *out, weir_error *err)
+{
+    *out = 0;
+    scope_hashes scopes;
+    WEIR_TRY(hash_scopes(rows, origin, &scopes, err));
+    uint64_t sum = 0;
+    for (uint32_t row = 0; row < rows->count; row++) {
+        if (passing[row]) continue;
+        size_t count;
+        const weir_label *labels =
+            weir_labels_of(&scopes.labels, rows->all_records.parents[rows->records[row]], &count);
+        if (weir_labels_find(labels, count, WEIR_STR(WEIR_ATTRIBUTE_REQUEST_ID)) == NULL)
+            return WEIR_OK;
+        sum += hash_stream(rows, &scopes, row);
+    }
+    *out = sum;
     return WEIR_OK;
 }

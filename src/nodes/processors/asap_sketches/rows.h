@@ -54,3 +54,8 @@ static inline bool weir_row_is_cumulative(const weir_asap_rows *rows, uint32_t r
 /* For each point, all of a weir_total but its value. `origin` tells tenants' streams apart. */
 WEIR_NODISCARD weir_status weir_asap_rows_totals(const weir_asap_rows *rows, weir_str origin,
                                                  weir_total **out, weir_error *err);
+/* What tells the points that are not `passing` from those of any other request, however either is
+ * encoded. It is 0 unless they all have a request id. */
+WEIR_NODISCARD weir_status weir_asap_rows_fingerprint(const weir_asap_rows *rows, weir_str origin,
+                                                      const uint8_t *passing, uint64_t *out,
+                                                      weir_error *err);

@@ -49,7 +49,7 @@ static weir_status add_term(weir_asap_shared *shared, const weir_plan *plan, uin
     weir_term *term = weir_alloc(shared->pool, sizeof *term);
     if (term == NULL) return weir_fail_memory(err);
     *term = (weir_term){shared->newest_term + 1, from_ns, *plan, weir_arena_on(shared->pool),
-                        .panes = {shared->pool, &term->plan.panes}};
+                        .panes = {&shared->pane_pool, &term->plan.panes}};
     weir_list_init(&term->shards);
     if (!weir_plan_detach(&term->plan, &term->arena)) {
         destroy_term(term);
@@ -101,6 +101,7 @@ weir_status weir_asap_share(void *memory, weir_pool *pool, const weir_component 
     weir_list_init(&shared->parcels);
     weir_cumulative_init(&shared->totals, pool, WEIR_NEVER);
     WEIR_TRY(add_term(shared, &((const weir_asap_config *)component->config)->plan, 0, err));
+    weir_repeats_init(&shared->repeats);
     pthread_mutex_init(&shared->lock, NULL);
     return WEIR_OK;
 }
@@ -117,6 +118,8 @@ void weir_asap_unshare(void *memory)
         weir_log(WEIR_LOG_ERROR, "asap_sketches", "stopped with windows that were not delivered");
     weir_parcels_release(&shared->parcels);
     weir_cumulative_release(&shared->totals);
+    weir_repeats_release(&shared->repeats);
+    weir_pool_finish(&shared->pane_pool);
     pthread_mutex_destroy(&shared->lock);
 }
 
@@ -134,11 +137,11 @@ static bool adopt_terms(weir_node *node)
             continue;
         weir_shard *shard = weir_alloc(node->pool, sizeof *shard);
         if (shard == NULL) return false;
-        *shard =
-            (weir_shard){term,
-                         {node->pool, &term->plan.panes, {weir_random_next(&node->host->random)}},
-                         .closed_ns = term->closed_ns,
-                         .handed_in_ns = term->closed_ns};
+        *shard = (weir_shard){
+            term,
+            {&state->pane_pool, &term->plan.panes, {weir_random_next(&node->host->random)}},
+            .closed_ns = term->closed_ns,
+            .handed_in_ns = term->closed_ns};
         weir_list_append(&term->shards, &shard->link);
         state->shards[state->shard_count++] = shard;
     }
@@ -157,11 +160,9 @@ static void release_oldest_shard(weir_asap_state *state)
 static bool hand_in(weir_node *node, weir_shard *shard, uint64_t end_ns)
 {
     weir_panes *shared_panes = &shard->term->panes;
-    uint64_t dropped = 0;
     shared_panes->random.state ^= weir_random_next(&node->host->random);
-    bool whole = weir_panes_move(shared_panes, &shard->panes, end_ns, &dropped);
+    bool whole = weir_panes_move(shared_panes, &shard->panes, end_ns);
     if (whole) shard->handed_in_ns = shard->closed_ns;
-    weir_asap_count(node, WEIR_ASAP_DROPPED_OVERFLOW, dropped);
     weir_asap_count(node, WEIR_ASAP_EVICTED, shared_panes->evictions + shard->panes.evictions);
     shared_panes->evictions = shard->panes.evictions = 0;
     return whole;
@@ -280,6 +281,21 @@ static void fell_quiet(weir_timer *timer)
     weir_asap_turn(WEIR_CONTAINER_OF(timer, weir_asap_state, quiet)->node);
 }
 
+static bool is_spent(const weir_node *node, const weir_pool *pane_pool)
+{
+    const weir_asap_config *config = node->config;
+    return pane_pool->used_bytes >= config->limits.max_memory_bytes;
+}
+
+/* A core's panes also fail whenever its own pool is made to. */
+static bool panes_should_fail(void *context)
+{
+    const weir_node *node = context;
+    const weir_pool *own = node->pool;
+    return is_spent(node, &((const weir_asap_state *)node->state)->pane_pool) ||
+           (own->should_fail != NULL && own->should_fail(own->should_fail_context));
+}
+
 /* Keeps the open windows from being flushed until input pauses. */
 static uint64_t postpone_flush(weir_node *node)
 {
@@ -355,7 +371,8 @@ weir_status weir_asap_merge(weir_node *node, const weir_shard *shard, weir_arriv
 {
     weir_asap_shared *shared = node->shared;
     pthread_mutex_lock(&shared->lock);
-    weir_status status = merge_arrival(shard, arrival, err);
+    weir_status status =
+        is_spent(node, &shared->pane_pool) ? WEIR_NO_MEMORY : merge_arrival(shard, arrival, err);
     pthread_mutex_unlock(&shared->lock);
     return status;
 }
@@ -366,6 +383,7 @@ weir_status weir_asap_join(weir_node *node, weir_error *err)
 {
     weir_asap_shared *shared = node->shared;
     weir_asap_state *state = node->state;
+    state->pane_pool = (weir_pool){.should_fail = panes_should_fail, .should_fail_context = node};
     pthread_mutex_lock(&shared->lock);
     weir_list_append(&shared->members, &state->link);
     state->unread_parcel = shared->next_parcel;
@@ -414,4 +432,5 @@ void weir_asap_leave(weir_node *node)
     weir_list_remove(&state->link);
     weir_asap_wake_all(shared);
     pthread_mutex_unlock(&shared->lock);
+    weir_pool_finish(&state->pane_pool);
 }
