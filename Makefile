@@ -53,6 +53,7 @@ lint: configure-asan
 	scripts/venv ruff check --quiet
 	scripts/venv ruff format --check --quiet
 	scripts/venv mypy
+	scripts/lint-page
 	shellcheck .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts examples $(wildcard packaging))
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-19 -p build/asan --quiet --extra-arg=-fno-caret-diagnostics
 

@@ -30,6 +30,8 @@ static bool as_json;
 static weir_pool pool;
 static fold folds[FOLD_SLOTS];
 static uint64_t left_out;
+static weir_log_problem problems[WEIR_LOG_PROBLEMS]; /* Newest first. */
+static size_t problem_count;
 
 static const char *const level_names[] = {"debug", "info", "warn", "error"};
 
@@ -100,8 +102,9 @@ static void report_left_out(void)
 }
 
 /* FNV-1a over all but the digits. */
-static uint64_t kind_of(uint64_t hash, const char *text)
+static uint64_t kind_of(const char *text)
 {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (; *text != '\0'; text++) {
         if (*text < '0' || *text > '9') hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
     }
@@ -112,7 +115,7 @@ static void emit_or_fold(weir_log_level level, const char *source, const char *m
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    uint64_t kind = kind_of(UINT64_C(0xcbf29ce484222325), message);
+    uint64_t kind = kind_of(message);
     fold *vacant = NULL;
     for (fold *f = folds; f < folds + FOLD_SLOTS; f++) {
         if (f->source != NULL && now.tv_sec >= f->until) close_fold(f);
@@ -138,6 +141,29 @@ static void emit_or_fold(weir_log_level level, const char *source, const char *m
     *vacant = (fold){kind, now.tv_sec + FOLD_SECONDS, .level = level, .source = copy};
 }
 
+static void remember(weir_log_level level, const char *source, const char *message)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    weir_log_problem latest = {level, now.tv_sec * (int64_t)WEIR_SECOND_NS + now.tv_nsec, 1};
+    memcpy(latest.source, source, strnlen(source, sizeof latest.source - 1));
+    memcpy(latest.message, message, strnlen(message, sizeof latest.message - 1));
+
+    uint64_t kind = kind_of(latest.message);
+    size_t at = 0;
+    while (at < problem_count && (strcmp(problems[at].source, latest.source) != 0 ||
+                                  kind_of(problems[at].message) != kind))
+        at++;
+    if (at < problem_count)
+        latest.count += problems[at].count;
+    else if (problem_count < WEIR_LOG_PROBLEMS)
+        problem_count++;
+    else
+        at--;
+    memmove(problems + 1, problems, at * sizeof *problems);
+    problems[0] = latest;
+}
+
 WEIR_PRINTF(4, 0)
 static void record(weir_log_level level, const char *source, bool folded, const char *format,
                    va_list args)
@@ -145,6 +171,7 @@ static void record(weir_log_level level, const char *source, bool folded, const 
     char message[MESSAGE_SIZE];
     vsnprintf(message, sizeof message, format, args);
     pthread_mutex_lock(&lock);
+    if (level >= WEIR_LOG_WARN) remember(level, source, message);
     if (folded)
         emit_or_fold(level, source, message);
     else
@@ -184,4 +211,21 @@ void weir_log_flush(void)
         close_fold(f);
     report_left_out();
     pthread_mutex_unlock(&lock);
+}
+
+bool weir_log_is_json(void)
+{
+    pthread_mutex_lock(&lock);
+    bool json = as_json;
+    pthread_mutex_unlock(&lock);
+    return json;
+}
+
+size_t weir_log_problems(weir_log_problem out[WEIR_LOG_PROBLEMS])
+{
+    pthread_mutex_lock(&lock);
+    size_t count = problem_count;
+    memcpy(out, problems, count * sizeof *problems);
+    pthread_mutex_unlock(&lock);
+    return count;
 }

@@ -20,5 +20,20 @@ WEIR_PRINTF(2, 3) void weir_log_always(weir_log_level level, const char *format,
 
 /* Until this is called, lines are plain text from WEIR_LOG_INFO up. */
 void weir_log_configure(weir_log_level least, bool json);
+bool weir_log_is_json(void);
 /* Reports the repeats that have been folded and not yet reported. */
 void weir_log_flush(void);
+
+enum { WEIR_LOG_PROBLEMS = 16 };
+
+/* A warning or an error with its repeats, as it last occurred. Long text is cut. */
+typedef struct weir_log_problem {
+    weir_log_level level;
+    int64_t unix_ns;
+    uint64_t count;
+    char source[128];
+    char message[384];
+} weir_log_problem;
+
+/* Copies the latest problems, newest first, and returns how many there are. */
+size_t weir_log_problems(weir_log_problem out[WEIR_LOG_PROBLEMS]);

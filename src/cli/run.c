@@ -1,4 +1,6 @@
-/* `weir -c FILE`: runs the engine until a signal ends it. This thread only handles signals. */
+/* `weir -c FILE`: runs the engine until a signal ends it. This thread handles signals and serves
+ * the admin port. */
+#include "admin/admin.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "engine/engine.h"
@@ -12,10 +14,12 @@
 
 /* Past the drain timeout, only a stuck disk or a bug can be holding a core. */
 enum { STUCK_AFTER_MS = 4000 };
+enum { REPORT_REPEATS_MS = 10000 };
 
 typedef struct run_flags {
     const char *source;
     const char *core_ranges;
+    const char *admin_address;
     size_t core_count;
     bool has_core_count, validate_only, version;
 } run_flags;
@@ -29,6 +33,8 @@ static const weir_option flag_table[] = {
      .help = "Run on this many cores. 0, like the default, is all that the cgroup allows."},
     {"core-id-range", WEIR_FIELD(STRING, run_flags, core_ranges),
      .help = "Run pinned to these CPUs, such as 0-3,5."},
+    {"http-admin-bind", WEIR_FIELD(STRING, run_flags, admin_address),
+     .help = "The admin port's IP address and port, or off, in place of the configuration's."},
     {"version", WEIR_FIELD(BOOL, run_flags, version), .alias = "V", .help = "Print the version."},
     {0},
 };
@@ -45,21 +51,47 @@ static const weir_usage usage = {
 
 typedef struct runner {
     const char *source;
+    const char *admin_address; /* From the command line, or NULL. */
     weir_blueprint_options options;
     weir_engine engine;
+    weir_admin *admin;
     uv_loop_t loop;
-    uv_signal_t terminate, interrupt, hang_up;
+    uv_signal_t signals[3];
     uv_async_t retired;
-    uv_timer_t stuck;
+    uv_timer_t stuck, repeats;
 } runner;
+
+static weir_status load(const runner *r, weir_blueprint **out, weir_error *err)
+{
+    WEIR_TRY(weir_load_blueprint(r->source, &r->options, out, err));
+    weir_status status = weir_admin_check(&(*out)->config, err);
+    if (status != WEIR_OK) weir_blueprint_destroy(*out);
+    return status;
+}
+
+static void configure_log(const weir_blueprint *blueprint)
+{
+    weir_log_configure(blueprint->config.engine.log_level, blueprint->config.engine.log_json);
+}
 
 static weir_status apply_configuration(runner *r, weir_error *err)
 {
     weir_blueprint *blueprint;
-    WEIR_TRY(weir_load_blueprint(r->source, &r->options, &blueprint, err));
+    WEIR_TRY(load(r, &blueprint, err));
     r->options.generation++;
+    weir_status status = WEIR_OK;
+    if (r->admin == NULL) {
+        configure_log(blueprint);
+        status = weir_admin_create(&r->loop, &r->engine, r->admin_address, &blueprint->config,
+                                   &r->admin, err);
+    }
+    if (status != WEIR_OK) {
+        weir_blueprint_destroy(blueprint);
+        return status;
+    }
     WEIR_TRY(weir_engine_apply(&r->engine, blueprint, err));
-    weir_log_configure(blueprint->config.engine.log_level, blueprint->config.engine.log_json);
+    configure_log(blueprint);
+    weir_admin_applied(r->admin);
     return WEIR_OK;
 }
 
@@ -109,15 +141,16 @@ static void reap(uv_async_t *handle)
     if (weir_engine_reap(&r->engine)) uv_stop(&r->loop);
 }
 
+/* Or the last repeats of an outage would wait for the next warning. */
+static void report_repeats(WEIR_UNUSED uv_timer_t *timer)
+{
+    weir_log_flush();
+}
+
 static void watch(runner *r, uv_signal_t *handle, uv_signal_cb callback, int number)
 {
     uv_signal_init(&r->loop, handle);
     uv_signal_start(handle, callback, number);
-}
-
-static void close_handle(uv_handle_t *handle, WEIR_UNUSED void *context)
-{
-    if (!uv_is_closing(handle)) uv_close(handle, NULL);
 }
 
 static void allow_many_connections(void)
@@ -136,9 +169,11 @@ static weir_status run(runner *r, weir_error *err)
     r->loop.data = r;
     uv_async_init(&r->loop, &r->retired, reap);
     uv_timer_init(&r->loop, &r->stuck);
-    watch(r, &r->terminate, shut_down, SIGTERM);
-    watch(r, &r->interrupt, shut_down, SIGINT);
-    watch(r, &r->hang_up, reload, SIGHUP);
+    uv_timer_init(&r->loop, &r->repeats);
+    uv_timer_start(&r->repeats, report_repeats, REPORT_REPEATS_MS, REPORT_REPEATS_MS);
+    watch(r, &r->signals[0], shut_down, SIGTERM);
+    watch(r, &r->signals[1], shut_down, SIGINT);
+    watch(r, &r->signals[2], reload, SIGHUP);
     allow_many_connections();
     weir_engine_init(&r->engine, announce_retirement, r);
 
@@ -149,9 +184,15 @@ static weir_status run(runner *r, weir_error *err)
     }
     if (!weir_engine_reap(&r->engine)) uv_run(&r->loop, UV_RUN_DEFAULT);
 
+    weir_admin_stop(r->admin);
     weir_engine_finish(&r->engine);
     weir_log_flush();
-    uv_walk(&r->loop, close_handle, NULL);
+    for (size_t i = 0; i < WEIR_COUNT_OF(r->signals); i++)
+        uv_close((uv_handle_t *)&r->signals[i], NULL);
+    uv_close((uv_handle_t *)&r->retired, NULL);
+    uv_close((uv_handle_t *)&r->stuck, NULL);
+    uv_close((uv_handle_t *)&r->repeats, NULL);
+    weir_admin_destroy(r->admin);
     uv_run(&r->loop, UV_RUN_DEFAULT);
     uv_loop_close(&r->loop);
     return status;
@@ -160,10 +201,17 @@ static weir_status run(runner *r, weir_error *err)
 static weir_status validate(const runner *r, weir_error *err)
 {
     weir_blueprint *blueprint;
-    WEIR_TRY(weir_load_blueprint(r->source, &r->options, &blueprint, err));
+    WEIR_TRY(load(r, &blueprint, err));
     weir_blueprint_destroy(blueprint);
     puts("The configuration is valid.");
     return WEIR_OK;
+}
+
+static int report_failure(const weir_error *err)
+{
+    if (!weir_log_is_json()) return weir_command_error(err);
+    weir_log_always(WEIR_LOG_ERROR, "%s", err->message);
+    return WEIR_EXIT_FAILURE;
 }
 
 int weir_run_command(int argc, char **argv)
@@ -173,25 +221,28 @@ int weir_run_command(int argc, char **argv)
     if (flags.version) return puts("weir " WEIR_VERSION) < 0;
     if (flags.has_core_count && flags.core_ranges != NULL)
         return weir_usage_error(&usage, "give --num-cores or --core-id-range, not both");
+    weir_error err;
+    if (weir_admin_check_address(flags.admin_address, &err) != WEIR_OK)
+        return weir_usage_error(&usage, "--http-admin-bind: %s", err.message);
 
     weir_cpus cpus;
     weir_cpus_detect(&cpus);
     weir_core_allocation cores = {.policy = WEIR_CORES_COUNT, .count = flags.core_count};
     runner r = {
         .source = flags.source,
+        .admin_address = flags.admin_address,
         .options = {.registry = weir_builtin_nodes(), .cpus = &cpus, .disk = weir_system_disk()},
     };
     if (flags.has_core_count || flags.core_ranges != NULL) r.options.cores = &cores;
 
     weir_pool pool = {0};
     weir_arena arena = weir_arena_on(&pool);
-    weir_error err;
     int exit_status = 0;
     if (flags.core_ranges != NULL &&
         weir_core_ranges_parse(flags.core_ranges, &arena, &cores, &err) != WEIR_OK)
         exit_status = weir_usage_error(&usage, "%s", err.message);
     else if ((flags.validate_only ? validate(&r, &err) : run(&r, &err)) != WEIR_OK)
-        exit_status = weir_command_error(&err);
+        exit_status = report_failure(&err);
     weir_arena_release(&arena);
     weir_pool_finish(&pool);
     return exit_status;

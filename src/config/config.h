@@ -97,6 +97,7 @@ typedef struct weir_memory_limiter {
 typedef struct weir_engine_config {
     const char *admin_address; /* NULL if it was not written. */
     const char *admin_token;   /* Or NULL. */
+    weir_strings admin_hosts;
     uint64_t drain_timeout_ns;
     weir_log_level log_level;
     bool log_json;

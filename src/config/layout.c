@@ -166,9 +166,12 @@ const weir_option weir_group_options[] = {
 
 static const weir_option admin_options[] = {
     {"bind_address", WEIR_FIELD(STRING, weir_root_block, engine.admin_address),
-     .help = "The address and port for probes, metrics and the status page."},
+     .help = "The IP address and port for probes, metrics and the live page, or `off`. By default "
+             "it is 127.0.0.1:8080, if that is free."},
     {"token", WEIR_FIELD(SECRET, weir_root_block, engine.admin_token),
      .help = "The bearer token for every route but the probes and metrics."},
+    {"allowed_hosts", WEIR_FIELD(STRINGS, weir_root_block, engine.admin_hosts),
+     .help = "More names by which those routes may be reached, such as a proxy's."},
     {0},
 };
 

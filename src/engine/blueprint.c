@@ -37,7 +37,7 @@ static weir_status fail_unknown_type(weir_blueprint *blueprint, weir_registry re
 }
 
 /* One core's counters are one block, padded so that no two cores write to a cache line. */
-static weir_node_stats *create_stats(weir_arena *arena, const weir_component *component)
+weir_node_stats *weir_node_stats_create(const weir_component *component, weir_arena *arena)
 {
     size_t ports = component->spec->ports.count, metrics = 0;
     for (const weir_metric *m = component->type->metrics; m != NULL && m->name != NULL; m++)
@@ -96,9 +96,11 @@ static weir_status parse_component(weir_blueprint *blueprint, weir_pipeline *pip
     pipeline->component_count++;
 
     for (size_t core = 0; core < pipeline->core_count; core++) {
-        component->stats[core] = create_stats(arena, component);
+        component->stats[core] = weir_node_stats_create(component, arena);
         if (component->stats[core] == NULL) return weir_fail_memory(err);
     }
+    component->inherited = weir_node_stats_create(component, arena);
+    if (component->inherited == NULL) return weir_fail_memory(err);
     return weir_options_parse(&blueprint->reader, type->options, spec->config, component->config,
                               err);
 }

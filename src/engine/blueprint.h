@@ -40,5 +40,9 @@ WEIR_NODISCARD weir_status weir_blueprint_bind(weir_blueprint *blueprint, const 
 /* Accepts NULL. Its shared state must have been let go of (engine/shares.h). */
 void weir_blueprint_destroy(weir_blueprint *blueprint);
 
+/* Zeroed counters for the ports and metrics of a component, or NULL. */
+WEIR_NODISCARD weir_node_stats *weir_node_stats_create(const weir_component *component,
+                                                       weir_arena *arena);
+
 /* The type with this full URN, or NULL. */
 const weir_node_type *weir_registry_find(weir_registry registry, const char *urn);

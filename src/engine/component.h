@@ -92,7 +92,8 @@ struct weir_component {
     const char *share_key;
     void *shared;
 
-    weir_node_stats **stats; /* For each of the pipeline's cores. */
+    weir_node_stats **stats;    /* For each of the pipeline's cores. */
+    weir_node_stats *inherited; /* What earlier generations counted: see engine/totals.h. */
 };
 
 /* For `check`: fails at the place of a key of the node's `config`, as weir_option_fail does. */

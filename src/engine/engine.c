@@ -2,6 +2,7 @@
 
 #include "engine/cgroup.h"
 #include "engine/shares.h"
+#include "engine/totals.h"
 
 #include <sched.h>
 
@@ -139,6 +140,7 @@ bool weir_engine_reap(weir_engine *engine)
         weir_blueprint *blueprint = WEIR_CONTAINER_OF(link, weir_blueprint, link);
         if (atomic_load(&blueprint->graphs) > 0) continue;
         weir_list_remove(link);
+        weir_engine_inherit(engine, blueprint);
         weir_shares_release(blueprint);
         weir_blueprint_destroy(blueprint);
     }

@@ -17,6 +17,9 @@ weir_status weir_load_blueprint(const char *source, const weir_blueprint_options
     if (blueprint == NULL) return weir_fail_memory(err);
 
     weir_status status = load(blueprint, source, options, err);
+    /* What is wrong with the first file is said in the format that it asks for. */
+    if (options->generation == 0 && blueprint->config.yaml != NULL)
+        weir_log_configure(WEIR_LOG_INFO, blueprint->config.engine.log_json);
     if (status != WEIR_OK) {
         weir_blueprint_destroy(blueprint);
         return status;

@@ -48,4 +48,11 @@ typedef struct weir_flow {
     weir_counter latency_sum_ns;
 } weir_flow;
 
+/* These two are differences of counters that were read one after another, so while a core is at
+ * work they can be off by the batches that moved meanwhile. */
+uint64_t weir_flow_in_flight(const weir_flow *flow);
+uint64_t weir_tally_held(const weir_counter tally[WEIR_TALLY_COUNT]);
+
+const char *weir_tally_name(weir_tally tally);
+
 void weir_flow_settled(weir_flow *flow, const weir_outcome *outcome, uint64_t elapsed_ns);

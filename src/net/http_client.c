@@ -44,6 +44,7 @@ struct weir_http_client {
 struct weir_http_call {
     weir_http_client *client;
     void (*on_done)(void *context, const weir_http_result *result);
+    void (*on_piece)(void *context, weir_str piece);
     void *context;
     weir_byte_queue request;
     bool is_head;
@@ -236,6 +237,11 @@ static void on_data(void *context, weir_str bytes)
     }
     call->heard = true;
     llhttp_errno_t result = llhttp_execute(&c->parser, bytes.ptr, bytes.len);
+    if (call->on_piece != NULL && c->parser.status_code == 200) {
+        call->on_piece(call->context, weir_writer_str(&call->body));
+        call->body.len = 0;
+        if (call->done) return;
+    }
     if (result == HPE_PAUSED) {
         c->reused = true;
         bool sent_all = weir_socket_unsent_bytes(c->socket) == 0;
@@ -482,6 +488,7 @@ weir_status weir_http_client_call(weir_http_client *client, const weir_http_call
     *call = (weir_http_call){
         .client = client,
         .on_done = config->on_done,
+        .on_piece = config->on_piece,
         .context = config->context,
         .request = {.pool = net->pool},
         .is_head = weir_str_is(weir_str_of(config->method), "HEAD"),

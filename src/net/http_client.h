@@ -29,6 +29,9 @@ typedef struct weir_http_call_config {
 
     /* Called exactly once, unless the call is cancelled or the client closed first. */
     void (*on_done)(void *context, const weir_http_result *result);
+    /* Optional, for an answer with no end in sight: is given the body of a 200 as it comes, and not
+     * decompressed, in place of on_done. The first piece may be empty. */
+    void (*on_piece)(void *context, weir_str piece);
     void *context;
 } weir_http_call_config;
 

@@ -124,3 +124,15 @@ char *weir_url_basic_credentials(const weir_url *url, weir_arena *arena)
     weir_writer_release(&plain);
     return value;
 }
+
+void weir_url_encode(weir_writer *out, weir_str text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t byte = (uint8_t)text.ptr[i], lower = byte | 0x20;
+        if ((lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') ||
+            (byte != 0 && strchr("-._~", byte) != NULL))
+            weir_write_byte(out, byte);
+        else
+            weir_write_format(out, "%%%02X", byte);
+    }
+}

@@ -25,6 +25,8 @@ WEIR_NODISCARD char *weir_url_basic_credentials(const weir_url *url, weir_arena 
 
 /* Finds a parameter of a query string. `*value` is still encoded. */
 bool weir_url_query_find(weir_str query, const char *name, weir_str *value);
+/* Appends `text` with all but letters, digits and "-._~" as %XX. */
+void weir_url_encode(weir_writer *out, weir_str text);
 /* Appends `text` with each %XX decoded, and with '+' as a space if it is part of a query. A '%'
  * that starts no escape stands for itself. */
 void weir_url_decode(weir_writer *out, weir_str text, bool is_query);

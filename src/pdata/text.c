@@ -182,6 +182,24 @@ static void write_level(printer *p, weir_level level, int32_t parent)
     }
 }
 
+/* JSON lets U+0080 to U+009F stand, but a terminal may obey them. They occur only in strings. */
+static void escape_controls(weir_writer *writer, size_t from)
+{
+    weir_str text = weir_str_skip(weir_writer_str(writer), from);
+    if (memchr(text.ptr, 0xc2, text.len) == NULL) return;
+    weir_writer escaped = weir_writer_on(writer->pool);
+    for (size_t i = 0; i < text.len; i++) {
+        if ((uint8_t)text.ptr[i] == 0xc2 && i + 1 < text.len && (uint8_t)text.ptr[i + 1] < 0xa0)
+            weir_write_format(&escaped, "\\u%04x", (uint8_t)text.ptr[++i]);
+        else
+            weir_write_byte(&escaped, text.ptr[i]);
+    }
+    writer->len = from;
+    weir_write_str(writer, weir_writer_str(&escaped));
+    writer->failed |= escaped.failed;
+    weir_writer_release(&escaped);
+}
+
 weir_status weir_batch_write_text(weir_batch *batch, weir_text_style style, weir_writer *writer,
                                   weir_error *err)
 {
@@ -197,7 +215,9 @@ weir_status weir_batch_write_text(weir_batch *batch, weir_text_style style, weir
     weir_status status = WEIR_OK;
     for (weir_level level = 0; level <= p.deepest && status == WEIR_OK; level++)
         status = read_level(&p, batch, level, &arena, err);
+    size_t start = writer->len;
     if (status == WEIR_OK) write_level(&p, WEIR_LEVEL_RESOURCE, 0);
+    escape_controls(writer, start);
     weir_arena_release(&arena);
     return status == WEIR_OK && writer->failed ? weir_fail_memory(err) : status;
 }

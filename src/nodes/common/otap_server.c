@@ -29,6 +29,7 @@ typedef struct otap_stream {
     bool ending;
     weir_grpc_code end_code;
     char end_reason[WEIR_REASON_SIZE];
+    uint64_t end_delay_ns;
 } otap_stream;
 
 typedef struct pending_batch {
@@ -80,8 +81,9 @@ static void proceed(otap_stream *stream)
 {
     weir_http_request *request = stream->base.request;
     if (stream->ending && stream->pending_count == 0) {
-        weir_grpc_finish(request,
-                         &(weir_grpc_status){stream->end_code, weir_str_of(stream->end_reason)});
+        weir_grpc_status status = {stream->end_code, weir_str_of(stream->end_reason),
+                                   stream->end_delay_ns > 0, stream->end_delay_ns};
+        weir_grpc_finish(request, &status);
         destroy(&stream->base);
         return;
     }
@@ -210,6 +212,7 @@ static void on_refused(void *context, WEIR_UNUSED weir_http_request *request,
 {
     otap_stream *stream = context;
     weir_endpoint_note_refusal(stream->base.endpoint, refusal->status, refusal->message);
+    stream->end_delay_ns = weir_refusal_delay_ns(stream->base.endpoint->server.node, refusal);
     begin_ending(stream, refusal->grpc_code, refusal->message);
     proceed(stream);
 }

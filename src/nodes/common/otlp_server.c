@@ -150,7 +150,7 @@ static void on_refused(void *context, WEIR_UNUSED weir_http_request *request,
     export_call *call = context;
     weir_endpoint_note_refusal(call->base.endpoint, refusal->status, refusal->message);
     fail(call, refusal->http_status, refusal->grpc_code, refusal->message,
-         refusal->status == WEIR_FULL ? WEIR_SECOND_NS : 0);
+         weir_refusal_delay_ns(call->base.endpoint->server.node, refusal));
 }
 
 static void on_gone(void *context)

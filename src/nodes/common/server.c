@@ -1,5 +1,7 @@
 #include "nodes/common/server.h"
 
+#include "engine/blueprint.h"
+
 /* Answers a request that lacks the password which the server needs, and returns true. */
 static bool turn_away_stranger(weir_server *server, weir_http_request *request)
 {
@@ -75,6 +77,13 @@ void weir_server_stop(weir_server *server)
 {
     weir_http_server_close(server->http);
     server->http = NULL;
+}
+
+uint64_t weir_refusal_delay_ns(const weir_node *node, const weir_refusal *refusal)
+{
+    if (refusal->status != WEIR_FULL && refusal->status != WEIR_NO_MEMORY) return 0;
+    const weir_config *config = &node->component->pipeline->blueprint->config;
+    return WEIR_MAX(config->memory_limiter.retry_after_seconds, 1) * WEIR_SECOND_NS;
 }
 
 weir_str weir_authorization(weir_headers headers, const char *scheme)

@@ -24,6 +24,9 @@ void weir_server_drain(weir_server *server);
 bool weir_server_busy(const weir_server *server);
 void weir_server_stop(weir_server *server);
 
+/* How long the sender of a request that was not read should wait, or 0 if that would not help. */
+uint64_t weir_refusal_delay_ns(const weir_node *node, const weir_refusal *refusal);
+
 /* The credential after `scheme` in the Authorization header. Its `ptr` is NULL if there is none. */
 weir_str weir_authorization(weir_headers headers, const char *scheme);
 /* Whether `offered` is among `secrets`, in a time that depends only on its own length. */

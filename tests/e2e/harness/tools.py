@@ -78,16 +78,20 @@ def otel_arrow(folder: str) -> Path:
     return Path(path).resolve() / "rust/otap-dataflow" / folder
 
 
-def _cached_by(script: str, needs: str) -> Path:
+def _cached_by(script: str, *arguments: str, needs: str) -> Path:
     require(needs)
-    return Path(subprocess.check_output([ROOT / "scripts" / script], text=True).strip())
+    return Path(subprocess.check_output([ROOT / "scripts" / script, *arguments], text=True).strip())
 
 
 def node_modules() -> Path:
     """The packages of tests/peers/node, for NODE_PATH."""
-    return _cached_by("node-modules", needs="npm")
+    return _cached_by("node-modules", "tests/peers/node", needs="npm")
 
 
 def syslog_ng() -> Path:
     """The root of an unpacked syslog-ng."""
-    return _cached_by("unpack-syslog-ng", needs="apt-get")
+    return _cached_by("unpack-packages", "syslog-ng-core", "syslog-ng-mod-http", needs="apt-get")
+
+
+def promtool() -> Path:
+    return _cached_by("unpack-packages", "prometheus", needs="apt-get") / "usr/bin/promtool"

@@ -326,11 +326,16 @@ static void on_refused(void *context, weir_http_request *request, const weir_ref
 {
     exchange *x = context;
     int status = refusal->http_status;
-    if (status == 400 || status == 503)
-        refuse(x->node, request, status == 400 ? WEIR_HEC_INVALID_FORMAT : WEIR_HEC_BUSY,
-               refusal->message);
-    else
+    if (status == 503) {
+        weir_hec_reply busy = reply_of(WEIR_HEC_BUSY);
+        count_refusal(x->node, status, refusal->message);
+        answer(x->node, request, status, &busy, refusal->message,
+               weir_refusal_delay_ns(x->node, refusal));
+    } else if (status == 400) {
+        refuse(x->node, request, WEIR_HEC_INVALID_FORMAT, refusal->message);
+    } else {
         refuse_as_http(x->node, request, status, refusal->message);
+    }
     destroy(x);
 }
 

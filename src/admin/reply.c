@@ -1,0 +1,92 @@
+#include "admin/reply.h"
+
+#include "base/time.h"
+
+#define POLICY                                                                                \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src "   \
+    "'self'; "                                                                                \
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for " \
+    "'script'"
+
+enum { MAX_HEADERS = 8 };
+
+static weir_headers headers_for(int status, weir_header headers[MAX_HEADERS])
+{
+    size_t count = 0;
+    headers[count++] = weir_header_of("content-security-policy", POLICY);
+    headers[count++] = weir_header_of("x-content-type-options", "nosniff");
+    headers[count++] = weir_header_of("cross-origin-resource-policy", "same-origin");
+    headers[count++] = weir_header_of("cache-control", "no-store");
+    if (status == 405) headers[count++] = weir_header_of("allow", "GET, HEAD");
+    if (status == 401) {
+        headers[count++] = weir_header_of("www-authenticate", "Bearer realm=\"weir\"");
+        headers[count++] = weir_header_of("www-authenticate", "Basic realm=\"weir\"");
+    }
+    return (weir_headers){headers, count};
+}
+
+void weir_reply(weir_http_request *request, int status, const char *content_type, weir_slice body)
+{
+    weir_header headers[MAX_HEADERS];
+    weir_http_respond(
+        request, &(weir_http_response){status, content_type, headers_for(status, headers), body});
+}
+
+void weir_reply_written(weir_http_request *request, int status, const char *content_type,
+                        weir_writer *body)
+{
+    weir_slice text;
+    weir_error err;
+    if (weir_writer_finish(body, &text, &err) != WEIR_OK) {
+        weir_reply_error(request, 503, err.message);
+        return;
+    }
+    weir_reply(request, status, content_type, text);
+    weir_slice_release(&text);
+}
+
+void weir_reply_error(weir_http_request *request, int status, const char *message)
+{
+    char line[WEIR_ERROR_SIZE];
+    size_t length = strnlen(message, sizeof line - 1);
+    memcpy(line, message, length);
+    line[length] = '\n';
+    weir_reply(request, status, WEIR_TEXT_TYPE, (weir_slice){.ptr = line, .len = length + 1});
+}
+
+void weir_reply_begin(weir_http_request *request, const char *content_type)
+{
+    weir_header headers[MAX_HEADERS];
+    weir_http_begin_response(request,
+                             &(weir_http_response){200, content_type, headers_for(200, headers)});
+}
+
+void weir_ignore_body(WEIR_UNUSED void *context, WEIR_UNUSED weir_http_request *request,
+                      WEIR_UNUSED weir_slice *message)
+{
+}
+
+void weir_member_text(weir_writer *out, const char *key, const char *text)
+{
+    weir_json_write_key(out, weir_str_of(key));
+    weir_json_write_string(out, weir_str_of(text));
+}
+
+void weir_member_count(weir_writer *out, const char *key, uint64_t count)
+{
+    weir_json_write_key(out, weir_str_of(key));
+    weir_json_write_u64(out, count);
+}
+
+void weir_member_time(weir_writer *out, const char *key, int64_t unix_ns)
+{
+    char text[WEIR_TIME_SIZE];
+    weir_time_format(unix_ns, text);
+    weir_member_text(out, key, text);
+}
+
+void weir_member_open(weir_writer *out, const char *key, char bracket)
+{
+    weir_json_write_key(out, weir_str_of(key));
+    weir_write_byte(out, bracket);
+}
