@@ -29,6 +29,18 @@ bool weir_opl_need_literal(opl_compiler *compiler, const opl_expr *argument, con
                            what);
 }
 
+bool weir_opl_need_at_least(opl_compiler *compiler, const opl_expr *call, uint32_t position,
+                            int least)
+{
+    if (position >= call->count) return true;
+    const opl_expr *argument = call->args[position];
+    if (argument->kind != OPL_LITERAL || argument->literal.type != WEIR_TYPE_INT ||
+        argument->literal.word.integer >= least)
+        return true;
+    return weir_opl_refuse(compiler, argument->offset, "%s needs a number from %d up here",
+                           call->function->name, least);
+}
+
 char *weir_opl_make(opl_call *call, weir_type type, size_t length, weir_value *out)
 {
     *out = OPL_NULL_VALUE;

@@ -131,3 +131,6 @@ size_t weir_opl_skip_characters(weir_str text, uint64_t count);
 
 /* For `prepare`: refuses an argument that is not a string literal. */
 bool weir_opl_need_literal(opl_compiler *compiler, const opl_expr *argument, const char *what);
+/* Likewise for an integer literal that is too low, if the call has an argument there. */
+bool weir_opl_need_at_least(opl_compiler *compiler, const opl_expr *call, uint32_t position,
+                            int least);

@@ -9,6 +9,7 @@ typedef struct opl_search {
     weir_str text;
     size_t from;
     weir_str match;
+    uint64_t steps;
 } opl_search;
 
 static opl_search search_in(opl_call *call, weir_value text)
@@ -22,11 +23,11 @@ static weir_str group_of(const opl_search *search, int group)
 }
 
 /* False if there is none, or if the search failed, which it records in the call. */
-static bool find(const opl_search *search)
+static bool find(opl_search *search)
 {
     opl_call *call = search->call;
     opl_match outcome = weir_opl_regex_search(call->expr->regex, call->run->state->matcher,
-                                              search->text, search->from);
+                                              search->text, search->from, &search->steps);
     if (outcome == OPL_PAST_LIMIT) opl_fault(call);
     if (outcome == OPL_NO_MEMORY) call->status = weir_fail_memory(call->run->err);
     return outcome == OPL_MATCH;
@@ -132,6 +133,10 @@ static bool prepare(opl_compiler *compiler, opl_expr *call)
     weir_str flags = {0};
     if (!weir_opl_need_literal(compiler, call->args[1], "a pattern") ||
         (call->count > FLAGS && !prepare_flags(compiler, call->args[FLAGS], &flags)))
+        return false;
+    if (call->function->variant == GROUP &&
+        (!weir_opl_need_at_least(compiler, call, START, 1) ||
+         !weir_opl_need_at_least(compiler, call, OCCURRENCE, 1)))
         return false;
     call->regex = weir_opl_regex_compile(compiler, call->args[1], flags);
     if (call->regex == NULL) return false;

@@ -188,6 +188,12 @@ static weir_value substring(opl_call *call, const weir_value *args)
     return opl_string(text);
 }
 
+static bool prepare_substring(opl_compiler *compiler, opl_expr *call)
+{
+    return weir_opl_need_at_least(compiler, call, 1, 0) &&
+           weir_opl_need_at_least(compiler, call, 2, 0);
+}
+
 static weir_value encode(opl_call *call, const weir_value *args)
 {
     weir_str bytes = weir_value_str(args[0]);
@@ -224,7 +230,7 @@ const opl_function weir_opl_text_functions[] = {
     {"concat", 0, OPL_MAX_ARGUMENTS, {OPL_SCALAR | OPL_NULL}, OPL_STRING, concat},
     {"concat_ws", 1, OPL_MAX_ARGUMENTS, {OPL_STRING, OPL_SCALAR | OPL_NULL}, OPL_STRING, join},
     {"join", 1, OPL_MAX_ARGUMENTS, {OPL_STRING, OPL_SCALAR | OPL_NULL}, OPL_STRING, join},
-    {"substring", 2, 3, {OPL_STRING, OPL_INT}, OPL_STRING, substring},
+    {"substring", 2, 3, {OPL_STRING, OPL_INT}, OPL_STRING, substring, prepare_substring},
     {"encode", 2, 2, {OPL_STRING | OPL_BYTES, OPL_STRING}, OPL_STRING, encode, prepare_encode},
     {0},
 };

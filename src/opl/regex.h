@@ -4,10 +4,7 @@
 
 #include "opl/compiler.h"
 
-enum {
-    OPL_MAX_GROUPS = 63,
-    OPL_MATCH_LIMIT = 1000 * 1000, /* PCRE2's measure of backtracking, for one search. */
-};
+enum { OPL_MAX_GROUPS = 63 };
 
 typedef struct opl_regex opl_regex;
 typedef struct opl_matcher opl_matcher;
@@ -27,8 +24,9 @@ void weir_opl_matcher_destroy(opl_matcher *matcher);
 
 typedef enum opl_match { OPL_NO_MATCH, OPL_MATCH, OPL_PAST_LIMIT, OPL_NO_MEMORY } opl_match;
 
-/* Finds the first match that starts at or after the offset `from`. */
+/* Finds the first match that starts at or after the offset `from`. The searches of one text share
+ * a limit through `*steps`, which starts at 0. */
 opl_match weir_opl_regex_search(const opl_regex *regex, opl_matcher *matcher, weir_str text,
-                                size_t from);
+                                size_t from, uint64_t *steps);
 /* What a group of the last match captured from `text`. Its `ptr` is NULL if it took no part. */
 weir_str weir_opl_matcher_group(const opl_matcher *matcher, weir_str text, int group);

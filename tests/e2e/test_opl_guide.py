@@ -15,7 +15,10 @@ GUIDE = "crates/query-engine-languages/docs/opl-user-guide/src"
 QUERY_START = r"(?m)^(?=(?:logs|traces|metrics|signals) \|)"
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-([47])[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 # Examples that the guide gives as errors, and two with typing mistakes.
-INVALID = r'// error:|set resource.schema_url|set resource.attributes\["service.name"\]|set instrumentation_scope.name|"http.method as|\| is \('
+INVALID = (
+    r"// error:|set resource.schema_url|set resource.attributes\[.service.name.\]|set instrumentation_scope.name"
+    r"|http.method as|\| is \("
+)
 
 
 def examples() -> list:

@@ -96,6 +96,8 @@ TEST(names_and_types_are_checked)
     assert_refused("logs | where ^contain(body, 'a')", "did you mean \"contains\"");
     assert_refused("logs | where ^contains(body)", "takes 2 arguments, not 1");
     assert_refused("logs | where contains(^flags, 'a')", "needs a string here");
+    assert_refused("logs | set body = substring(body, 0, ^-1)", "a number from 0 up");
+    assert_refused("logs | set body = regexp_substr(body, 'a', ^0)", "a number from 1 up");
     assert_refused("logs | where ^severity_text", "needs a boolean");
     assert_refused("logs | where severity_text ^== 5", "cannot be compared");
     assert_refused("logs | where severity_text ^in ('a', 5)", "cannot be compared");
@@ -132,7 +134,7 @@ TEST(edits_are_checked)
     assert_refused("logs | apply resource.attributes { where ^body == 1 }", "no single value");
     assert_refused("traces | apply events { ^drop }", "cannot be dropped");
     assert_refused("traces | apply links { set ^flags = 1 }", "only their attributes");
-    assert_refused("traces | apply events { remove resource.attributes^[\"k\"] }", "only their");
+    assert_refused("traces | apply events { remove ^resource.attributes[\"k\"] }", "only their");
     assert_refused("metrics | apply data_points { set ^unit = 's' }", "only the point");
     assert_refused("logs | ^scale_metric 2", "only on metrics");
 }

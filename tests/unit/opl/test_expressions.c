@@ -152,7 +152,7 @@ TEST(text_functions_count_characters)
           {"lower_case('?AZ[`az{ÀAZ[`az{AZ')", "'?az[`az{àaz[`az{az'"},
           {"upper_case('AZ[`az{0az')", "'AZ[`AZ{0AZ'"},
           {"substring(body, 8, 1)", "'ö'"}, {"substring(body, 99, 1)", "''"},
-          {"substring(body, -1)", "!"}, {"replace('aaa', 'aa', 'b')", "'ba'"},
+          {"substring(body, -@i)", "!"}, {"replace('aaa', 'aa', 'b')", "'ba'"},
           {"replace('a', '', 'b')", "'a'"}, {"ltrim('ööaö', 'ö')", "'aö'"},
           {"rtrim('öaöö', 'ö')", "'öa'"}, {"rtrim('aö', 'ä')", "'aö'"}, {"rtrim('  ')", "''"},
           {"concat()", "''"}, {"concat(@b, @d, @x)", "'true7.5'"}, {"concat('a', @m)", "!"},
@@ -172,7 +172,7 @@ TEST(patterns_search_and_stop_at_their_limit)
           {"regexp_replace('aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!', r'^(\\w+\\s?)*$', '')", "!"},
           {"regexp_capture('ab', '(x)?(b)', 1)", "null"}, {"regexp_capture('ab', 'b', 0)", "'b'"},
           {"regexp_capture('ab', '(b)', @i)", "!"}, {"regexp_substr(body, r'\\w+', 9)", "'örld'"},
-          {"regexp_substr(body, 'l', 1, 4)", "null"}, {"regexp_substr(body, 'l', 0)", "!"},
+          {"regexp_substr(body, 'l', 1, 4)", "null"}, {"regexp_substr(body, 'l', @z)", "!"},
           {"regexp_replace('aöb', '', '-')", "'-a-ö-b-'"},
           {"regexp_replace('ab', '(a)', '$$$1$2$')", "'$a$b'"});
 }

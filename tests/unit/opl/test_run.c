@@ -297,6 +297,17 @@ TEST(amplification_is_bounded_for_a_value_and_for_a_run)
     weir_pool_finish(&pool);
 }
 
+TEST(a_search_of_a_long_text_is_limited_as_a_whole)
+{
+#define WORDS "logs | set body = 'a '" TIMES_WORDS TIMES_WORDS TIMES_WORDS TIMES_WORDS
+#define TIMES_WORDS "| set body = replace(body, 'a', 'a a a a a a a a a a a a a a a a')"
+    /* Each place stays below PCRE2's own limit, and all together would take minutes. */
+    check(WORDS "| set body = matches(body, r'a.*(\\d|x)')", LOGS("{}"), LOGS("{'body':{}}"), 1);
+    /* One place may still backtrack over all of the text. */
+    check(WORDS "| set body = regexp_capture(concat('b7', body), r'b.*(\\d|x)', 1)", LOGS("{}"),
+          LOGS("{'body':{'stringValue':'7'}}"), 0);
+}
+
 static bool fails_at_zero(void *countdown)
 {
     return --*(int64_t *)countdown == 0;
@@ -372,4 +383,5 @@ TEST_MAIN(cmocka_unit_test(a_field_takes_only_what_fits_and_is_otherwise_cleared
           cmocka_unit_test(a_stage_projects_once_and_independent_edits_go_together),
           cmocka_unit_test(a_long_list_of_alternatives_takes_little_memory),
           cmocka_unit_test(amplification_is_bounded_for_a_value_and_for_a_run),
+          cmocka_unit_test(a_search_of_a_long_text_is_limited_as_a_whole),
           cmocka_unit_test(a_failed_allocation_sends_nothing_and_leaves_no_trace))
