@@ -48,6 +48,8 @@ weir_layer(admin weir_nodes)
 include(cmake/page.cmake)
 weir_layer(api weir_nodes)
 target_compile_definitions(weir_api PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE src/nodes/exporters/splunk_hec/heartbeat.c PROPERTY COMPILE_DEFINITIONS
+  WEIR_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)

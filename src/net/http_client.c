@@ -12,8 +12,6 @@
 
 #include <llhttp.h>
 
-enum { MAX_SENDS = 3 }; /* Of a call that keeps meeting connections which have just closed. */
-
 typedef struct connection {
     weir_http_client *client;
     weir_link link;
@@ -114,6 +112,7 @@ void weir_http_call_cancel(weir_http_call *call)
 
 static void complete(weir_http_call *call, weir_http_result result)
 {
+    result.sends = call->sends;
     weir_http_call_cancel(call);
     call->on_done(call->context, &result);
 }
@@ -270,7 +269,7 @@ static void on_end(void *context, weir_net_fault fault, const char *reason)
 
     if (ends_body) {
         succeed(call, c->parser.status_code, sent_all);
-    } else if (c->reused && !call->heard && call->sends < MAX_SENDS) {
+    } else if (c->reused && !call->heard && call->sends < WEIR_HTTP_MAX_SENDS) {
         /* The server gave up on this connection, and very likely on those idle for longer. */
         WEIR_LIST_EACH (link, &client->idle)
             close_connection(WEIR_CONTAINER_OF(link, connection, idle_link));

@@ -9,6 +9,8 @@
 typedef struct weir_http_client weir_http_client;
 typedef struct weir_http_call weir_http_call;
 
+enum { WEIR_HTTP_MAX_SENDS = 3 }; /* Of a call that keeps meeting connections that have closed. */
+
 typedef struct weir_http_result {
     weir_net_fault fault;
     const char *reason; /* With a fault: what happened, and with which endpoint. */
@@ -16,6 +18,8 @@ typedef struct weir_http_result {
     int status;
     weir_headers headers;
     weir_slice body; /* Decompressed. */
+    /* Either way: how many times the server may have got the request. */
+    int sends;
 } weir_http_result;
 
 typedef struct weir_http_call_config {

@@ -1,6 +1,10 @@
 """The HEC exporter: its events beside the Collector's, what each answer means, and chained acks."""
 
 import json
+import random
+import re
+from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 from grpc import StatusCode
@@ -179,6 +183,130 @@ def test_a_true_is_doubted_if_a_post_with_no_answer_could_have_taken_its_id(star
     assert not sender.send(logs("indexed")).ok
     splunk.indexed = {0}
     assert "may have restarted" in lost.result().message
+
+
+def given(ack_id):
+    return 200, {"text": "Success", "code": 0, "ackId": ack_id}
+
+
+def channels(posts):
+    return [post.headers["x-splunk-request-channel"] for post in posts]
+
+
+def test_a_true_is_doubted_if_a_request_that_was_sent_twice_could_have_taken_its_id(start, splunk):
+    sender = start(acknowledgements=ACKS, max_in_flight=1)
+    splunk.poll_script.append(poll := Future())  # It holds the first connection, so posts share the other.
+    lost = sender.submit(logs("lost in a restart"))
+    splunk.wait_for_polls(1 - len(splunk.polls))
+    splunk.script += [(503, {"text": "Server is busy", "code": 9}), None, given(1)]
+    assert not sender.send(logs("opens a connection", **{"com.splunk.hec.access_token": "another"})).ok
+    sender.submit(logs("takes id 0 unseen, and then id 1"))
+    hec.poll_until(lambda: len(splunk.posts) == 4)
+    splunk.indexed = {0, 1}
+    poll.set_result((200, {"acks": {"0": True}}))
+    assert "may have restarted" in lost.result().message
+
+
+def test_a_late_answer_to_a_poll_says_nothing_about_a_later_post(start, splunk):
+    sender = start(acknowledgements=ACKS)
+    splunk.poll_script.append(poll := Future())
+    first = sender.submit(logs("asked about"))
+    splunk.wait_for_polls(1 - len(splunk.polls))
+    later = sender.submit(logs("not asked about"))
+    hec.poll_until(lambda: len(splunk.posts) == 2)
+    splunk.script.append((503, {"text": "Server is busy", "code": 9}))
+    assert not sender.send(logs("gives the answer to the last time to arrive")).ok
+    poll.set_result((200, {"acks": {"0": True, "1": True}}))
+    assert first.result().ok
+    splunk.wait_for_polls()
+    assert not later.done()
+    splunk.indexed = {1}
+    assert later.result().ok
+
+
+@pytest.mark.parametrize(
+    ("answer", "keeps_channel"),
+    [
+        (given(0), False),  # Its wait ends before it reads true.
+        ((504, "<p>A proxy lost the answer"), False),
+        ((400, {"text": "Invalid data format", "code": 6, "ackId": 0}), False),
+        ((400, {"text": "Invalid data format", "code": 6}), True),
+        ((503, {"text": "Server is busy", "code": 9}), True),
+    ],
+)
+def test_a_channel_that_may_hold_an_unread_id_takes_no_more_posts(start, splunk, answer, keeps_channel):
+    """Behind a load balancer, another server would give the next post that id, and this one call it true."""
+    sender = start(acknowledgements=ACKS | {"timeout": "1s"})
+    splunk.script += [answer, (503, {"text": "Server is busy", "code": 9})]
+    assert not sender.send(logs("first")).ok
+    assert not sender.send(logs("second")).ok
+    assert (len(set(channels(splunk.posts))) == 1) == keeps_channel
+
+
+class FickleIndexers(hec.Splunk):
+    """Two servers behind a balancer that now and then changes over. They restart, and lose events and answers."""
+
+    def __init__(self, port, seed):
+        super().__init__(port)
+        self.rng, self.first_id, self.kept = random.Random(seed), seed % 2, set()
+        self.servers = [defaultdict(list), defaultdict(list)]  # By channel, whether each id would read true.
+
+    def answer(self, post):
+        with self._lock:
+            if self.rng.random() < 0.15:
+                self.servers.reverse()
+            if self.rng.random() < 0.003:
+                self.servers[0].clear()
+            ids = self.servers[0][post.headers["x-splunk-request-channel"]]
+            if post.path.endswith("/ack"):
+                acks = {}
+                for index in (each - self.first_id for each in json.loads(post.body)["acks"]):
+                    if index < len(ids):
+                        acks[index + self.first_id], ids[index] = ids[index], False
+                return 200, {"acks": acks}
+            ids.append(self.rng.random() < 0.6)
+            if ids[-1]:
+                self.kept |= {event["event"] for event in hec.parse_events(post.body)}
+            return self.rng.choices([given(len(ids) - 1 + self.first_id), (504, "<p>Lost"), None], [7, 2, 1])[0]
+
+
+@pytest.mark.parametrize(("seed", "senders"), [(1, 1), (2, 2), (3, 4)])
+def test_whatever_indexers_and_their_balancer_do_only_what_was_indexed_is_acked(lab, seed, senders):
+    port, acks = lab.port(), {"enabled": True, "query_interval": "1ms", "timeout": "20ms"}
+    with FickleIndexers(lab.port(), seed) as indexers, ThreadPoolExecutor(senders) as workers:
+        lab.weir(config.chain(config.receiver("grpc", port), hec.exporter(indexers.port, acknowledgements=acks)))
+        sender, bodies = lab.sender(port), [f"event {n}" for n in range(150)]
+        replies = workers.map(lambda body: sender.send(logs(body)), bodies)
+        acked = {body for body, reply in zip(bodies, replies, strict=True) if reply.ok}
+    assert acked
+    assert acked - indexers.kept == set()
+
+
+def test_heartbeats_are_those_of_the_collector(lab, splunk):
+    def form(event):
+        return event | {"event": re.sub(r"(version|description)=\S*", r"\1=", event["event"])}
+
+    keys = {"index": "for data", "heartbeat": {"startup": True}}
+    weir = lab.weir(config.chain(config.receiver("grpc", lab.port()), hec.exporter(splunk.port, **keys)), cores=2)
+    with hec.Splunk(lab.port()) as reference:
+        settings = hec.exporter(reference.port, **keys)["config"]
+        lab.collector(collector.chain(collector.receiver("grpc", lab.port()), {"splunk_hec": settings}))
+        hec.poll_until(lambda: splunk.posts and reference.posts)
+        weir.stop()
+        assert [form(event) for event in splunk.events()] == [form(reference.events()[0])]
+
+
+def test_heartbeats_go_on_after_a_refusal_have_their_ids_read_and_hold_up_no_stop(lab, start, splunk):
+    splunk.script.append((400, {"text": "Incorrect index", "code": 7}))
+    start(acknowledgements=ACKS, heartbeat={"interval": "50ms"}, timeout="1h")
+    [weir] = lab.processes
+    weir.wait_for_log("a heartbeat got HTTP 400 Incorrect index")
+    splunk.wait_for_polls(1)
+    assert channels(splunk.polls)[0] in channels(splunk.posts)
+    splunk.script.append(held := Future())
+    hec.poll_until(lambda: not splunk.script)
+    weir.stop()
+    held.set_result(None)
 
 
 def test_a_restart_while_nothing_is_waiting_costs_nothing(start, splunk):

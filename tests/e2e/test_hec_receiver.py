@@ -85,6 +85,29 @@ def test_tokens_get_splunks_codes_and_never_reach_the_log(lab, start, sink):
     assert by_query.post(body, "/event?token=wrong").codes == (403, 4)
 
 
+def test_a_browser_may_send_and_every_answer_has_the_response_headers(start):
+    cors = {"allowed_origins": ["https://shop.example"], "allowed_headers": ["Authorization"]}
+    port = start(tokens=[TOKEN], cors=cors, response_headers={"Strict-Transport-Security": "max-age=60"})
+    page = {"Origin": "https://shop.example"}
+    wishes = {"Access_Control_Request_Method": "POST", "Access_Control_Request_Headers": "authorization"}
+    answers = [
+        Client(port, token=None).request("OPTIONS", "/event", **page, **wishes),
+        Client(port).post(events("x"), **page),
+        Client(port, token="wrong").post(events("x"), **page),
+        Client(port).post("x", "/nowhere", **page),
+    ]
+    assert [answer.status for answer in answers] == [204, 200, 403, 404]
+    assert {answer.headers["access-control-allow-origin"] for answer in answers} == {"https://shop.example"}
+    assert {answer.headers["strict-transport-security"] for answer in answers} == {"max-age=60"}
+    assert Client(port, token=None).request("OPTIONS", "/event").status == 200  # Docker's, which is no preflight.
+
+
+def test_a_poll_that_cannot_be_read_is_no_4xx_which_vector_would_take_for_delivery(start):
+    client = Client(start(acks=True), channel=True)
+    for encoding in ["gzip", "br"]:
+        assert client.post('{"acks":[1]}', "/ack", Content_Encoding=encoding).codes == (503, 9)
+
+
 def test_tls(lab, start, sink):
     identity = lab.authority().issue("weir")
     assert Client(start(tls=identity.files), ca=identity.ca).post(events("secret")).json == SUCCESS
@@ -188,6 +211,8 @@ def test_shutdown_answers_a_request_that_is_waiting(lab, start, sink):
         ({"ack_extension": "akc"}, "akc"),
         ({"tokens": []}, "list at least one"),
         ({"raw_path": "raw"}, "must be a path"),
+        ({"response_headers": {"X-A": "b\r\nX-Forged: 1"}}, "line break"),
+        ({"response_headers": {"Content-Type": "text/html"}}, "its own 'content-type'"),
         ({"auth": {"authenticator": "x"}}, "tokens"),
     ],
 )

@@ -81,6 +81,8 @@ const weir_option weir_server_option_table[] = {
              "user:password. A password may be hashed with bcrypt, SHA-1 or crypt(3)."},
     {"cors", WEIR_FIELD(BLOCK, weir_server_settings, cors), .table = weir_cors_option_table,
      .help = "Which web pages may send from a browser."},
+    {"response_headers", WEIR_FIELD(STRING_MAP, weir_server_settings, response_headers),
+     .help = "Headers to add to every answer."},
     {"max_connections", WEIR_FIELD(COUNT, weir_server_settings, http.max_connections),
      .default_text = "4096", .min = "1", .help = "On each core. More wait to be accepted."},
     {"read_header_timeout", WEIR_FIELD(DURATION, weir_server_settings, http.header_timeout_ns),
@@ -104,6 +106,19 @@ weir_status weir_check_path(const void *member, weir_error *err)
     return path[0] == '/' ? WEIR_OK : weir_fail(err, WEIR_INVALID, "must start with a slash");
 }
 
+static weir_status check_response_headers(weir_string_map headers, weir_error *err)
+{
+    static const char *const own[] = {"content-type", "content-encoding", "grpc-status"};
+    for (size_t i = 0; i < headers.count; i++) {
+        weir_header header = weir_header_of(headers.items[i].key, headers.items[i].value);
+        WEIR_TRY(weir_header_check(header, err));
+        for (size_t k = 0; k < WEIR_COUNT_OF(own); k++)
+            if (weir_str_equal_nocase(header.name, weir_str_of(own[k])))
+                return weir_fail(err, WEIR_INVALID, "each answer has its own '%s'", own[k]);
+    }
+    return WEIR_OK;
+}
+
 weir_status weir_server_settings_check(weir_server_settings *settings, const weir_yaml *block,
                                        const char *address_key, weir_error *err)
 {
@@ -113,6 +128,8 @@ weir_status weir_server_settings_check(weir_server_settings *settings, const wei
     if (weir_yaml_get(block, "htpasswd") != NULL &&
         weir_htpasswd_check(settings->htpasswd, err) != WEIR_OK)
         return weir_option_fail(err, block, "htpasswd", "%s", err->message);
+    if (check_response_headers(settings->response_headers, err) != WEIR_OK)
+        return weir_option_fail(err, block, "response_headers", "%s", err->message);
     if (settings->has_tls && weir_tls_check(&settings->tls, WEIR_TLS_SERVER, err) != WEIR_OK)
         return weir_option_fail(err, block, "tls", "%s", err->message);
     return WEIR_OK;

@@ -29,6 +29,7 @@ typedef struct weir_server_settings {
     weir_http_server_config http; /* Its limits and timeouts. */
     weir_strings htpasswd;
     weir_cors cors;
+    weir_string_map response_headers;
 } weir_server_settings;
 
 /* TLS, TCP, passwords, CORS, and the limits on connections and slow clients. */

@@ -25,6 +25,9 @@ static bool turn_away_stranger(weir_server *server, weir_http_request *request)
 static void on_request(void *context, weir_http_request *request)
 {
     weir_server *server = context;
+    weir_string_map headers = server->settings->response_headers;
+    for (size_t i = 0; i < headers.count; i++)
+        weir_http_add_header(request, weir_header_of(headers.items[i].key, headers.items[i].value));
     if (!weir_cors_intercept(&server->settings->cors, request) &&
         !turn_away_stranger(server, request))
         server->on_request(server, request);

@@ -10,6 +10,7 @@ import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -121,14 +122,14 @@ class Post:
     body: bytes
 
 
-# A status, a body as JSON or as text, and perhaps headers.
-Scripted = tuple[int, Json | str] | tuple[int, Json | str, Mapping[str, str]]
+# A status, a body as JSON or as text, and perhaps headers. None cuts the connection instead.
+Scripted = tuple[int, Json | str] | tuple[int, Json | str, Mapping[str, str]] | None
 
 
 class Splunk(ThreadingHTTPServer):
     """A context manager. Counts each channel's ids from 0, and says true for those in `indexed`.
 
-    `script` and `poll_script` hold answers to give first.
+    `script` and `poll_script` hold answers to give first. One that is a Future is waited for.
     """
 
     def __init__(self, port: int) -> None:
@@ -136,8 +137,8 @@ class Splunk(ThreadingHTTPServer):
         self.port = port
         self.posts: list[Post] = []
         self.polls: list[Post] = []
-        self.script: deque[Scripted] = deque()
-        self.poll_script: deque[Scripted] = deque()
+        self.script: deque[Scripted | Future[Scripted]] = deque()
+        self.poll_script: deque[Scripted | Future[Scripted]] = deque()
         self.next_ids: defaultdict[str, int] = defaultdict(int)
         self.indexed: set[int] = set()
         self._lock = threading.Lock()
@@ -155,7 +156,7 @@ class Splunk(ThreadingHTTPServer):
         count = len(self.polls) + more
         poll_until(lambda: len(self.polls) >= count)
 
-    def answer(self, post: Post) -> Scripted:
+    def answer(self, post: Post) -> Scripted | Future[Scripted]:
         with self._lock:
             is_poll = post.path.endswith("/ack")
             (self.polls if is_poll else self.posts).append(post)
@@ -179,7 +180,12 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers["content-length"]))
         body = gzip.decompress(body) if headers.get("content-encoding") == "gzip" else body
-        status, reply, *more = self.server.answer(Post(self.path, headers, body))
+        planned = self.server.answer(Post(self.path, headers, body))
+        answer = planned.result(PATIENCE_S) if isinstance(planned, Future) else planned
+        if answer is None:
+            self.close_connection = True
+            return
+        status, reply, *more = answer
         text = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         self.send_response(status)
         fields = {"Content-Type": "text/html" if isinstance(reply, str) else "application/json"}

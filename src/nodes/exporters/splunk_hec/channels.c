@@ -1,7 +1,6 @@
 #include "nodes/exporters/splunk_hec/channels.h"
 
 #include "base/encoding.h"
-#include "formats/hec/protocol.h"
 
 #include <stdio.h>
 
@@ -12,9 +11,11 @@ typedef struct weir_hec_channel {
     weir_link link;
     weir_link posting; /* Receipts with no id yet, by serial. */
     weir_link waiting; /* Receipts with one. */
-    uint64_t posts, unanswered;
+    uint64_t posts;
+    uint64_t unseen_ids; /* The most that requests with no answer can have taken. */
     uint64_t least_new_id;
-    bool ended; /* The server's ids began again. */
+    bool retired; /* It takes no more posts. */
+    bool ended;   /* It is retired, and none of its ids can be trusted. */
 
     weir_timer timer;
     weir_http_call *poll; /* NULL unless one is under way. */
@@ -38,7 +39,7 @@ static weir_str authorization_of(const channel *c)
 static void add_headers(const channel *c, weir_header *headers, size_t *count)
 {
     const weir_cookies *cookies = &c->owner->cookies;
-    headers[(*count)++] = (weir_header){WEIR_STR("x-splunk-request-channel"), weir_str_of(c->guid)};
+    headers[(*count)++] = (weir_header){WEIR_STR(WEIR_HEC_CHANNEL_HEADER), weir_str_of(c->guid)};
     if (cookies->length > 0)
         headers[(*count)++] = (weir_header){WEIR_STR("cookie"), {cookies->text, cookies->length}};
 }
@@ -46,10 +47,9 @@ static void add_headers(const channel *c, weir_header *headers, size_t *count)
 /* ---- Polling ---- */
 
 /* A server that has restarted counts from 0 or 1. */
-static bool is_in_doubt(const weir_hec_receipt *receipt)
+static bool is_in_doubt(const channel *c, uint64_t id)
 {
-    uint64_t unseen_ids = receipt->channel->unanswered - receipt->unanswered_before;
-    return receipt->channel->ended || (unseen_ids > 0 && receipt->id <= unseen_ids);
+    return c->ended || (c->unseen_ids > 0 && id <= c->unseen_ids);
 }
 
 static void settle_all(weir_link *receipts, const char *failure)
@@ -70,7 +70,8 @@ static void settle_ready(channel *c)
         uint64_t true_after = receipt_at(link)->true_after;
         if (!c->ended && (true_after == 0 || true_after >= first_posting)) continue;
         weir_list_remove(link);
-        weir_list_append(is_in_doubt(receipt_at(link)) ? &doubted : &confirmed, link);
+        weir_list_append(is_in_doubt(c, receipt_at(link)->id) ? &doubted : &confirmed, link);
+        receipt_at(link)->channel = NULL;
     }
     settle_all(&doubted, "the destination may have restarted and given out the ack id again");
     settle_all(&confirmed, NULL);
@@ -99,8 +100,9 @@ static void read_answer(channel *c, const weir_http_result *result)
     } else {
         weir_cookies_update(&c->owner->cookies, c->poll_cookie_version, result->headers);
         WEIR_LIST_EACH (link, &c->waiting) {
-            const weir_hec_ack *ack = weir_hec_find_ack(acks, receipt_at(link)->id);
-            if (ack != NULL && ack->done) receipt_at(link)->true_after = c->posts;
+            weir_hec_receipt *receipt = receipt_at(link);
+            const weir_hec_ack *ack = weir_hec_find_ack(acks, receipt->id);
+            if (receipt->was_polled && ack != NULL && ack->done) receipt->true_after = c->posts;
         }
     }
     weir_arena_release(&arena);
@@ -123,9 +125,10 @@ static weir_status write_poll(channel *c, weir_slice *out, weir_error *err)
     size_t capacity = 0;
     *out = (weir_slice){0};
     WEIR_LIST_EACH (link, &c->waiting) {
-        if (receipt_at(link)->true_after == 0 && acks.count < WEIR_HEC_MAX_POLLED_IDS &&
-            WEIR_RESERVE(pool, acks.items, capacity, acks.count + 1))
-            acks.items[acks.count++] = (weir_hec_ack){.id = receipt_at(link)->id};
+        weir_hec_receipt *receipt = receipt_at(link);
+        receipt->was_polled = receipt->true_after == 0 && acks.count < WEIR_HEC_MAX_POLLED_IDS &&
+                              WEIR_RESERVE(pool, acks.items, capacity, acks.count + 1);
+        if (receipt->was_polled) acks.items[acks.count++] = (weir_hec_ack){.id = receipt->id};
     }
     if (acks.count == 0) return WEIR_OK;
     weir_writer json = weir_writer_on(pool);
@@ -207,9 +210,9 @@ static channel *channel_for(weir_hec_channels *channels, weir_str authorization)
     WEIR_LIST_EACH (link, &channels->channels) {
         channel *c = WEIR_CONTAINER_OF(link, channel, link);
         bool is_idle = weir_list_is_empty(&c->posting) && weir_list_is_empty(&c->waiting);
-        if (!c->ended && weir_str_equal(authorization_of(c), authorization))
+        if (!c->retired && weir_str_equal(authorization_of(c), authorization))
             found = c;
-        else if (is_idle && (c->ended || channels->count > MAX_IDLE_CHANNELS))
+        else if (is_idle && (c->retired || channels->count > MAX_IDLE_CHANNELS))
             destroy(c);
     }
     if (found == NULL) found = create(channels, authorization);
@@ -242,38 +245,61 @@ bool weir_hec_receipt_open(weir_hec_channels *channels, weir_hec_receipt *receip
     receipt->channel = c;
     receipt->serial = ++c->posts;
     receipt->least_id = c->least_new_id;
-    receipt->unanswered_before = c->unanswered;
     receipt->cookie_version = channels->cookies.version;
     weir_list_append(&c->posting, &receipt->link);
     add_headers(c, headers, count);
     return true;
 }
 
-void weir_hec_receipt_answered(weir_hec_receipt *receipt, uint64_t id, weir_headers response)
+static void note_unseen_ids(channel *c, int count)
+{
+    c->unseen_ids += count;
+    c->retired |= count > 0;
+}
+
+/* Ids may come out of order only from posts that overlapped. */
+static void check_order(channel *c, const weir_hec_receipt *receipt)
+{
+    if (receipt->id >= c->least_new_id) {
+        c->least_new_id = receipt->id + 1;
+        return;
+    }
+    bool is_alone = weir_list_is_empty(&c->posting) && weir_list_is_empty(&c->waiting);
+    bool went_back = receipt->id < receipt->least_id;
+    /* A `true` is forgotten once it is read, so if all were, no server has one to mislead with. */
+    c->ended |= c->retired || (went_back && !is_alone);
+    WEIR_LIST_EACH (link, &c->waiting)
+        c->ended |= receipt_at(link)->id == receipt->id;
+    c->retired |= went_back || c->ended;
+}
+
+bool weir_hec_receipt_answered(weir_hec_receipt *receipt, const weir_http_result *result,
+                               const weir_hec_reply *reply)
 {
     channel *c = receipt->channel;
-    weir_cookies_update(&c->owner->cookies, receipt->cookie_version, response);
+    bool names_id = reply != NULL && reply->has_ack_id;
+    bool is_refusal = result->status / 100 == 4 || (reply != NULL && reply->code == WEIR_HEC_BUSY);
+    receipt->has_id = names_id && result->status / 100 == 2;
     weir_list_remove(&receipt->link);
-    if (weir_list_is_empty(&c->posting) && weir_list_is_empty(&c->waiting)) {
-        c->least_new_id = 0; /* With no other claim open, a restart can mislead nobody. */
-    } else if (id < c->least_new_id) {
-        c->ended |= id < receipt->least_id;
-        WEIR_LIST_EACH (link, &c->waiting)
-            c->ended |= receipt_at(link)->id == id;
-    }
-    c->least_new_id = WEIR_MAX(c->least_new_id, id + 1);
+    note_unseen_ids(c, result->sends - (receipt->has_id || (is_refusal && !names_id)));
+    if (!receipt->has_id) return false;
 
-    receipt->id = id;
-    receipt->has_id = true;
+    weir_cookies_update(&c->owner->cookies, receipt->cookie_version, result->headers);
+    receipt->id = reply->ack_id;
+    check_order(c, receipt);
     weir_list_append(&c->waiting, &receipt->link);
     if (c->ended)
         weir_node_after(c->owner->node, &c->timer, 0, poll_is_due);
     else
         poll_later(c);
+    return true;
 }
 
 void weir_hec_receipt_cancel(weir_hec_receipt *receipt)
 {
-    if (weir_link_is_listed(&receipt->link) && !receipt->has_id) receipt->channel->unanswered++;
+    if (weir_link_is_listed(&receipt->link) && receipt->channel != NULL) {
+        note_unseen_ids(receipt->channel, receipt->has_id ? 0 : WEIR_HTTP_MAX_SENDS);
+        receipt->channel->retired = true;
+    }
     weir_list_remove(&receipt->link);
 }

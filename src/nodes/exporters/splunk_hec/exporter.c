@@ -6,14 +6,13 @@
 #include "nodes/common/hec_options.h"
 #include "nodes/common/net_options.h"
 #include "nodes/common/outbox.h"
-#include "nodes/exporters/splunk_hec/channels.h"
+#include "nodes/exporters/splunk_hec/heartbeat.h"
 
 #define PROFILING_SCOPE "otel.profiling"
-#define MAX_TEXT_BYTES                                                         \
-    (16 * WEIR_MIB) /* Of one batch, beyond one event. A larger one is halved. \
-                     */
+/* Of one batch, beyond one event. A larger one is halved. */
+#define MAX_TEXT_BYTES (16 * WEIR_MIB)
 
-enum { MAX_QUOTED_BYTES = 200, OWN_HEADERS = 3 + WEIR_HEC_CHANNEL_HEADERS };
+enum { MAX_QUOTED_BYTES = 200, OWN_HEADERS = WEIR_HEC_TOKEN_HEADERS + WEIR_HEC_CHANNEL_HEADERS };
 
 typedef struct exporter_config {
     weir_client_settings http;
@@ -32,6 +31,7 @@ typedef struct exporter_config {
     weir_hec_poll_settings polling;
     uint64_t ack_timeout_ns;
     size_t max_waiting;
+    weir_hec_heartbeat_settings heartbeat;
 
     weir_str target; /* Set by `check`. */
 } exporter_config;
@@ -115,12 +115,14 @@ static const weir_option options[] = {
      .help = "Sent as the header __splunk_app_name."},
     {"splunk_app_version", WEIR_FIELD(STRING, exporter_config, app_version),
      .help = "Sent as the header __splunk_app_version."},
+    {"heartbeat", WEIR_FIELD(BLOCK, exporter_config, heartbeat),
+     .table = weir_hec_heartbeat_option_table,
+     .help = "Events for the index _internal that show that weir is running."},
     {WEIR_FIELD(SHARED, exporter_config, http), .table = weir_client_option_table},
     {"max_idle_conns", .alias = "max_connections", WEIR_IGNORED("max_in_flight bounds them")},
     {"max_idle_conns_per_host", WEIR_IGNORED("max_in_flight bounds them")},
     {"health_check_enabled", WEIR_IGNORED("weir starts before its destinations")},
     {"health_path", WEIR_IGNORED("weir starts before its destinations")},
-    {"heartbeat", WEIR_IGNORED("weir sends no events of its own")},
     {"telemetry", WEIR_IGNORED("weir's metrics are on its admin port")},
     {"retry_on_failure",
      WEIR_IGNORED("senders are told to retry, unless a processor:retry comes first")},
@@ -132,6 +134,7 @@ typedef struct exporter_state {
     weir_outbox outbox;
     weir_http_client *client;
     weir_hec_channels channels;
+    weir_hec_heartbeat heartbeat;
     size_t waiting; /* Deliveries that have only ids left to wait for. */
 } exporter_state;
 
@@ -283,7 +286,8 @@ static void answered(void *context, const weir_http_result *result)
     weir_hec_reply parsed;
     const weir_hec_reply *reply =
         weir_hec_read_reply(weir_slice_str(result->body), &parsed) ? &parsed : NULL;
-    weir_hec_receipt *claim = d->receipts != NULL ? &d->receipts[d->posted].base : NULL;
+    bool has_id = d->receipts != NULL &&
+                  weir_hec_receipt_answered(&d->receipts[d->posted].base, result, reply);
 
     if (!was_taken(result, reply)) {
         weir_refused refused = refusal_of(d, result, reply);
@@ -293,20 +297,33 @@ static void answered(void *context, const weir_http_result *result)
         }
         d->rejected += d->encoded.bodies[d->posted].items;
         d->rejection = refused.outcome;
-        if (claim != NULL) weir_hec_receipt_cancel(claim);
-    } else if (claim != NULL && (reply == NULL || !reply->has_ack_id)) {
+    } else if (d->receipts != NULL && !has_id) {
         weir_refused refused = {weir_nack(WEIR_RETRYABLE,
                                           "the destination gave no ack id; turn on indexer "
                                           "acknowledgement there, or acknowledgements off here"),
                                 .misconfigured = true};
         weir_shipment_refused(release(d), &refused);
         return;
-    } else if (claim != NULL) {
-        d->unconfirmed++;
-        weir_hec_receipt_answered(claim, reply->ack_id, result->headers);
     }
+    d->unconfirmed += has_id;
     d->posted++;
     post_next(d);
+}
+
+/* Writes up to WEIR_HEC_TOKEN_HEADERS, of which Authorization is first. 0 if memory ran out. */
+static size_t write_token_headers(const exporter_config *config, weir_str token, weir_arena *arena,
+                                  weir_header *headers)
+{
+    if (token.len == 0) token = weir_str_of(config->token);
+    const char *authorization = weir_arena_format(arena, "Splunk %.*s", WEIR_STR_ARGS(token));
+    if (authorization == NULL) return 0;
+    size_t count = 0;
+    headers[count++] = weir_header_of("authorization", authorization);
+    if (config->app_name != NULL)
+        headers[count++] = weir_header_of("__splunk_app_name", config->app_name);
+    if (config->app_version != NULL)
+        headers[count++] = weir_header_of("__splunk_app_version", config->app_version);
+    return count;
 }
 
 static weir_status gather_headers(delivery *d, weir_str token, weir_headers *out, weir_error *err)
@@ -316,22 +333,11 @@ static weir_status gather_headers(delivery *d, weir_str token, weir_headers *out
     weir_headers captured;
     WEIR_TRY(weir_shipment_headers(&d->shipment, config->http.client.headers, &d->arena, &captured,
                                    err));
-    if (token.len == 0) token = weir_str_of(config->token);
     weir_header *headers = WEIR_ARENA_ARRAY(&d->arena, weir_header, OWN_HEADERS + captured.count);
-    weir_str authorization =
-        weir_str_of(weir_arena_format(&d->arena, "Splunk %.*s", WEIR_STR_ARGS(token)));
-    if (headers == NULL || authorization.ptr == NULL) return weir_fail_memory(err);
-
-    size_t count = 0;
-    headers[count++] = (weir_header){WEIR_STR("authorization"), authorization};
-    if (config->app_name != NULL)
-        headers[count++] =
-            (weir_header){WEIR_STR("__splunk_app_name"), weir_str_of(config->app_name)};
-    if (config->app_version != NULL)
-        headers[count++] =
-            (weir_header){WEIR_STR("__splunk_app_version"), weir_str_of(config->app_version)};
+    size_t count = headers != NULL ? write_token_headers(config, token, &d->arena, headers) : 0;
+    if (count == 0) return weir_fail_memory(err);
     if (d->receipts != NULL &&
-        !weir_hec_receipt_open(&state->channels, &d->receipts[d->posted].base, authorization,
+        !weir_hec_receipt_open(&state->channels, &d->receipts[d->posted].base, headers[0].value,
                                headers, &count))
         return weir_fail_memory(err);
 
@@ -487,7 +493,15 @@ static weir_status check(weir_component *component, weir_option_reader *reader, 
     encoding->severity_text_field = weir_str_of(config->severity_text);
     encoding->severity_number_field = weir_str_of(config->severity_number);
     encoding->max_total_bytes = MAX_TEXT_BYTES + encoding->max_event_bytes;
-    return config->target.ptr != NULL ? WEIR_OK : weir_fail_memory(err);
+
+    weir_hec_heartbeat_settings *heartbeat = &config->heartbeat;
+    heartbeat->target = config->target;
+    heartbeat->is_raw = encoding->raw;
+    heartbeat->timeout_ns = config->http.timeout_ns;
+    heartbeat->header_count =
+        write_token_headers(config, (weir_str){0}, reader->arena, heartbeat->headers);
+    return config->target.ptr != NULL && heartbeat->header_count > 0 ? WEIR_OK
+                                                                     : weir_fail_memory(err);
 }
 
 static weir_status start(weir_node *node, weir_error *err)
@@ -499,6 +513,9 @@ static weir_status start(weir_node *node, weir_error *err)
     weir_status status = weir_http_client_create(node->host->loop, node->pool, &config->http.client,
                                                  &state->client, err);
     weir_hec_channels_init(&state->channels, node, state->client, &config->polling);
+    state->heartbeat = (weir_hec_heartbeat){node, &config->heartbeat, state->client,
+                                            config->acks_enabled ? &state->channels : NULL};
+    if (status == WEIR_OK && node->core == 0) weir_hec_heartbeat_start(&state->heartbeat);
     return status;
 }
 
@@ -507,6 +524,7 @@ static void stop(weir_node *node)
     exporter_state *state = node->state;
     WEIR_LIST_EACH (link, &state->outbox.shipments)
         release(WEIR_CONTAINER_OF(link, delivery, shipment.link));
+    weir_hec_heartbeat_stop(&state->heartbeat);
     weir_hec_channels_finish(&state->channels);
     weir_http_client_close(state->client);
     weir_outbox_abort(&state->outbox);

@@ -325,7 +325,8 @@ static void on_message(void *context, WEIR_UNUSED weir_http_request *request, we
 static void on_refused(void *context, weir_http_request *request, const weir_refusal *refusal)
 {
     exchange *x = context;
-    int status = refusal->http_status;
+    /* Vector takes a poll's 4xx to mean that acks are off, and counts the data as delivered. */
+    int status = x->route == WEIR_HEC_ROUTE_ACK ? 503 : refusal->http_status;
     if (status == 503) {
         weir_hec_reply busy = reply_of(WEIR_HEC_BUSY);
         count_refusal(x->node, status, refusal->message);
