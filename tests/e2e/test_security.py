@@ -128,6 +128,14 @@ def test_a_missing_token_does_not_open_the_port(lab, tokens):
     assert (result.returncode, "bearer_tokens" in result.stderr) == (1, True)
 
 
+@pytest.mark.parametrize("authority", [None, "${env:UNSET:-}"])
+def test_a_missing_authority_does_not_open_the_port(lab, authority):
+    tls = lab.authority().issue("server").files | {"client_ca_file": authority}
+    chain = config.chain(config.receiver("grpc", lab.port(), tls=tls), config.node("exporter:noop"))
+    result = lab.run("-c", lab.write(chain), "--validate-and-exit")
+    assert (result.returncode, "empty client_ca_file" in result.stderr) == (1, True)
+
+
 @every_protocol
 def test_a_compression_that_the_destination_refuses_discards_nothing(lab, protocol):
     only_plain = {"accept_compressed_requests": False} if protocol == "http" else {"request_compression": "none"}

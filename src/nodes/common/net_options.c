@@ -130,6 +130,15 @@ weir_status weir_server_settings_check(weir_server_settings *settings, const wei
         return weir_option_fail(err, block, "htpasswd", "%s", err->message);
     if (check_response_headers(settings->response_headers, err) != WEIR_OK)
         return weir_option_fail(err, block, "response_headers", "%s", err->message);
+    /* An unset variable must not turn mutual TLS into an open door. */
+    const weir_yaml *tls = weir_yaml_get(block, "tls");
+    bool names_authority =
+        weir_yaml_get(tls, "client_ca_file") != NULL || weir_yaml_get(tls, "client_ca_pem") != NULL;
+    if (names_authority &&
+        weir_str_of(settings->tls.ca_file).len + weir_str_of(settings->tls.ca_pem).len == 0)
+        return weir_option_fail(err, block, "tls",
+                                "has an empty client_ca_file or client_ca_pem; fill it in, or "
+                                "remove it to admit any client");
     if (settings->has_tls && weir_tls_check(&settings->tls, WEIR_TLS_SERVER, err) != WEIR_OK)
         return weir_option_fail(err, block, "tls", "%s", err->message);
     return WEIR_OK;
