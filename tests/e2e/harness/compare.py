@@ -6,7 +6,6 @@ what OTAP does not keep: the order of attributes, events, links, points and exem
 which NaN a NaN is.
 """
 
-import copy
 import difflib
 import math
 from collections import Counter
@@ -17,6 +16,7 @@ from typing import Any
 from harness.otlp import Request, signal_of
 
 UNORDERED_FIELDS = {"attributes", "filtered_attributes", "metadata", "events", "links", "data_points", "exemplars"}
+ALREADY_NORMAL = {"string_value", "int_value", "bool_value", "bytes_value"}
 DIFFERENCES_SHOWN = 3
 CANDIDATES_SEARCHED = 2000
 
@@ -76,9 +76,11 @@ def _normalize(message: Any, ordered: bool) -> None:
             if not ordered and isinstance(value, float) and math.isnan(value):
                 setattr(message, field.name, math.nan)
         elif field.is_repeated:
+            is_pairs = field.message_type.name == "KeyValue"
             for member in value:
-                _normalize(member, ordered)
-            if not ordered and (field.name in UNORDERED_FIELDS or field.message_type.name == "KeyValue"):
+                if not is_pairs or member.value.WhichOneof("value") not in ALREADY_NORMAL:
+                    _normalize(member, ordered)
+            if not ordered and (field.name in UNORDERED_FIELDS or is_pairs):
                 value.sort(key=_serialize)
         else:
             _normalize(value, ordered)
@@ -95,7 +97,8 @@ def _count(some: Sequence[Item], ordered: bool) -> Counter[_Key]:
 
     def normal(message: Any) -> tuple[Any, bytes]:
         if id(message) not in known:
-            duplicate = copy.deepcopy(message)
+            duplicate = type(message)()
+            duplicate.CopyFrom(message)
             _normalize(duplicate, ordered)
             known[id(message)] = (type(message), _serialize(duplicate))
         return known[id(message)]
