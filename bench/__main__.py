@@ -13,7 +13,7 @@ from pathlib import Path
 import bench
 from bench import chart, engines, inputs
 from bench.measure import Result, compare, respond
-from bench.scaling import SCALING
+from bench.scaling import CHANGES, SCALING
 from bench.sketching import SKETCHING
 from bench.workloads import WORKLOADS
 from harness import tools
@@ -83,6 +83,16 @@ def cell(name: str, results: Mapping[str, Result]) -> str:
     return f"{cpu_ns:,.0f}{ratio} / {peak_mib:.0f} / {wire_bytes:.1f}{' (faulty)' if results[name].fault else ''}"
 
 
+def print_changes(table: Mapping[str, Mapping[str, Result]]) -> None:
+    figures = {name: row["weir"].figures for name, row in table.items() if "weir" in row}
+    print_head("Change", ["weir's CPU per item, as a multiple"])
+    for change, rows in CHANGES.items():
+        before, after = map(figures.get, rows)
+        if before and after:
+            print_row([change, f"{after.cpu_ns_per_item / before.cpu_ns_per_item:.2f}"])
+    print()
+
+
 def print_responses(chosen: Mapping[str, engines.Engine], data: inputs.Input, arguments: argparse.Namespace) -> None:
     workload = WORKLOADS["main"]
     print_head("On `main`", ["Start to listening, ms", "Idle MiB", "Half load, requests/s", "p99 to ack there, ms"])
@@ -118,6 +128,7 @@ def main() -> int:
         print_row([f"`{name}`", *(cell(engine, table[name]) for engine in chosen)])
     print()
     if arguments.scaling:
+        print_changes(table)
         print_responses(chosen, data["logs"], arguments)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(table))

@@ -26,7 +26,10 @@ class Input:
 
     @cached_property
     def count(self) -> int:
-        return sum(len(items([request])) for request in otlp.load(self.signal, self.file.read_bytes()))
+        names = otlp.SIGNALS[self.signal]
+        requests = map(names.request.FromString, otlp.split_frames(self.file.read_bytes()))
+        resources = (each for request in requests for each in getattr(request, names.resources))
+        return sum(len(getattr(scope, names.records)) for each in resources for scope in getattr(each, names.scopes))
 
     @cached_property
     def request_count(self) -> int:

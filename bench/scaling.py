@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.inputs import Input, first_messages
+from bench.sketching import with_series
 from bench.workloads import FROM_OTLP, OTLP, WORKLOADS, Job, Source, Workload, expecting
 from harness import config, otlp, tools
 from harness.compare import Item, attributes, items
@@ -108,7 +109,20 @@ SCALING = {
     "connections-1000": replace(ROUTE, reshape=in_requests_of(10), source=over(1000, in_flight=1000)),
     **{f"rename-attributes-x{n}": replace(_alone("rename-otlp"), reshape=with_attributes(n)) for n in (1, 10)},
     **{f"otap-attributes-x{n}": replace(_alone("logs-to-otap"), reshape=with_attributes(n)) for n in (1, 10)},
+    **{f"series-{count}": with_series(count) for count in (1000, 10_000)},
     **{f"ports-{count}": spread_over(count) for count in (3, 30)},
     **{f"stages-{count}": with_stages(count) for count in (4, 40)},
     **{f"cores-{n}": replace(_alone("main"), source=over(16, in_flight=8 * n), cores=n) for n in (1, 2)},
+}
+
+# Each change, and the rows before and after it.
+CHANGES = {
+    "Requests of 8,192 records, not 512": ("records-512", "records-8192"),
+    "1,000 connections, not one": ("records-10", "connections-1000"),
+    "Ten times the attributes, one renamed": ("rename-attributes-x1", "rename-attributes-x10"),
+    "Ten times the attributes, to OTAP": ("otap-attributes-x1", "otap-attributes-x10"),
+    "Ten times the series": ("series-1000", "series-10000"),
+    "Ten times the ports": ("ports-3", "ports-30"),
+    "Ten times the query stages": ("stages-4", "stages-40"),
+    "A second core": ("cores-1", "cores-2"),
 }

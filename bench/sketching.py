@@ -4,6 +4,7 @@ import itertools
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,11 +15,11 @@ from bench.workloads import FROM_OTAP, FROM_OTLP, OTLP, Job, Source, Workload
 from harness import generate, otlp, sketches, tools
 from harness.compare import Item
 
-SERVICES = [f"service-{index}" for index in range(10)]
+SERVICES_IN_REQUEST = 10
 ROUTES = [f"/api/v1/resource-{index}" for index in range(25)]
 STATUSES = [200, 201, 404, 500]
 GROUPING = ["http.route", "http.response.status_code"]
-POINTS_IN_REQUEST = len(SERVICES) * len(ROUTES) * len(STATUSES)
+POINTS_IN_REQUEST = SERVICES_IN_REQUEST * len(ROUTES) * len(STATUSES)
 REQUESTS = 200
 USERS = 100_000
 TIME_NS = 1_700_000_000 * 10**9  # Long past, so each point joins the window that is open.
@@ -32,10 +33,11 @@ class Latencies(Input):
         return self.request_count * POINTS_IN_REQUEST
 
 
-def _request(draw: random.Random) -> otlp.Request:
-    """One point of every series, which is the least that a cache can help with."""
+def _request(draw: random.Random, group: int) -> otlp.Request:
+    """One point of every series of a group of services, which is the least that a cache can help with."""
     request = otlp.SIGNALS["metrics"].request()
-    for service in SERVICES:
+    for index in range(SERVICES_IN_REQUEST):
+        service = f"service-{group * SERVICES_IN_REQUEST + index}"
         points = [
             (TIME_NS, draw.lognormvariate(3, 1), dict(zip(GROUPING, series, strict=True)) | {"user.id": user})
             for series in itertools.product(ROUTES, STATUSES)
@@ -45,14 +47,14 @@ def _request(draw: random.Random) -> otlp.Request:
     return request
 
 
-def _latencies(data: Input) -> Input:
+def _latencies(data: Input, groups: int = 1) -> Input:
     count = min(REQUESTS, data.request_count)
     draw = random.Random(1)
 
     def write(target: Path) -> None:
-        target.write_bytes(otlp.dump(_request(draw) for _ in range(count)))
+        target.write_bytes(otlp.dump(_request(draw, number % groups) for number in range(count)))
 
-    file = tools.cached(f"latencies-{count}", Path(__file__), write)
+    file = tools.cached(f"latencies-{count}-{groups}", Path(__file__), write)
     return Latencies("metrics", file, "generated data", data.df_engine)
 
 
@@ -115,3 +117,8 @@ SKETCHING = {
     "sketch-countmin": _workload("countminsketch", _counts_hold, item=USER),
     "sketch-ddsketch-otap": _workload("ddsketch", _ddsketch_holds, FROM_OTAP),
 }
+
+
+def with_series(count: int) -> Workload:
+    """As many points as ever, in requests of the same size."""
+    return replace(SKETCHING["sketch-ddsketch"], reshape=partial(_latencies, groups=count // POINTS_IN_REQUEST))
