@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import config, hec
+from harness.admin import Admin
 from harness.compare import plain
 from harness.hec import Client, events
 from harness.otlp import OK, UNAVAILABLE
@@ -78,6 +79,19 @@ def test_pending_ids_push_back_and_done_ones_make_room(lab):
     other.wait_for_ack(last)
     hec.poll_until(lambda: busy.post(events("e")).status == 200)
     assert len(busy.poll([oldest, newer])) <= 1
+
+
+def test_channels_that_never_poll_are_evicted_and_counted(lab):
+    sink, port = lab.destination(), lab.port()
+    admin = Admin(lab.weir(pipeline(port, sink, hec.ack_extension(max_number_of_partition=3)), cores=2))
+    for _ in range(10):
+        hec.poll_until(lambda: Client(port, channel=True).post(events("x")).status == 200)
+
+    def figures():
+        metrics = admin.metrics()
+        return [metrics(f"weir_ack_{name}") for name in ("channels", "ids_done", "channels_evicted_total")]
+
+    hec.poll_until(lambda: figures() == [3, 3, 7])
 
 
 def test_a_poll_that_reaches_another_instance_reads_false(lab):

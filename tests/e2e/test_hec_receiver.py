@@ -166,6 +166,16 @@ def test_a_long_line_is_kept_whole_up_to_the_body_limit(start, sink):
     assert bodies(sink) == ["x" * (limit - 2), "y"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_refused_by_name_rather_than_delivered_garbled(start, sink, encoding):
+    client = Client(start(acks=True), channel=True)
+    for path in ["/raw", "/event"]:
+        answer = client.post(("\ufeff" + events("é")).encode(encoding), path)
+        assert (answer.codes, "ackId" in answer.json) == ((400, 6), False)
+        assert "UTF-16" in answer.headers["x-weir-reason"]
+    assert sink.arrivals == []
+
+
 def test_gzip_may_have_several_members_and_a_broken_stream_is_refused_whole(start, sink):
     client = Client(start())
     whole = gzip.compress(b"a\n") + gzip.compress(b"".join(b"%d\n" % n for n in range(5000)))

@@ -432,6 +432,11 @@ static weir_status begin(decoder *d, weir_str *body, const weir_hec_decode_confi
         .out = out,
         .err = err,
     };
+    if (weir_str_starts_with(*body, WEIR_STR("\xff\xfe")) ||
+        weir_str_starts_with(*body, WEIR_STR("\xfe\xff"))) {
+        out->repaired = false; /* A repair would leave nothing but the ASCII. */
+        return refuse(d, WEIR_HEC_INVALID_FORMAT, "the body is UTF-16; send it as UTF-8");
+    }
     if (out->repaired) {
         weir_utf8_write_repaired(&d->repaired_body, *body);
         *body = weir_writer_str(&d->repaired_body);
