@@ -236,7 +236,7 @@ static void on_answered(uv_async_t *handle)
 }
 
 /* This one runs on the core. */
-static void speak_up(weir_task *task, WEIR_UNUSED weir_core *on)
+static void speak_up(weir_task *task)
 {
     called_core *core = WEIR_CONTAINER_OF(task, called_core, task);
     atomic_store(&core->heard_unix_ns, unix_now_ns());

@@ -105,17 +105,17 @@ static void report(session *s, size_t *count)
     uv_async_send(news);
 }
 
-static void attach(weir_task *task, weir_core *core)
+static void attach(weir_task *task)
 {
     listener *l = WEIR_CONTAINER_OF(task, listener, attach);
-    weir_tap_attach(core->host, &l->tap);
+    weir_tap_attach(&l->thread->host, &l->tap);
     report(l->session, &l->session->attached);
 }
 
-static void detach(weir_task *task, weir_core *core)
+static void detach(weir_task *task)
 {
     listener *l = WEIR_CONTAINER_OF(task, listener, detach);
-    weir_tap_detach(core->host, &l->tap);
+    weir_tap_detach(&l->thread->host, &l->tap);
     report(l->session, &l->session->detached);
 }
 

@@ -24,7 +24,7 @@ static bool read_mail(weir_core *core)
         weir_task *task = WEIR_CONTAINER_OF(weir_list_pop(&core->mailbox), weir_task, link);
         atomic_store(&core->has_mail, !weir_list_is_empty(&core->mailbox));
         pthread_mutex_unlock(&core->mailbox_lock);
-        task->run(task, core);
+        task->run(task);
         any = true;
     }
     return any;

@@ -3,16 +3,11 @@
  */
 #pragma once
 
+#include "base/task.h"
 #include "engine/blueprint.h"
 #include "engine/graph.h"
 
 typedef struct weir_core weir_core;
-
-/* Something for a core to do. It lives inside its owner, who may free it from `run`. */
-typedef struct weir_task {
-    void (*run)(struct weir_task *task, weir_core *core);
-    weir_link link;
-} weir_task;
 
 struct weir_core {
     weir_host *host;
@@ -32,7 +27,7 @@ struct weir_core {
 /* A core must not move. */
 void weir_core_init(weir_core *core, weir_host *host);
 
-/* Any thread may call this one. */
+/* Has the core run the task. Any thread may call this one. */
 void weir_core_post(weir_core *core, weir_task *task);
 
 /* Starts the blueprint's pipelines that have the host's CPU. After a failure, drain it. */

@@ -112,10 +112,11 @@ static void close_handles(weir_thread *thread)
     uv_close((uv_handle_t *)&thread->alarm, NULL);
 }
 
-static void quit(WEIR_UNUSED weir_task *task, weir_core *core)
+static void quit(weir_task *task)
 {
-    WEIR_ASSERT(weir_list_is_empty(&core->graphs));
-    close_handles(thread_of(core->host));
+    weir_thread *thread = WEIR_CONTAINER_OF(task, weir_thread, quit);
+    WEIR_ASSERT(weir_list_is_empty(&thread->core.graphs));
+    close_handles(thread);
 }
 
 static void *run(void *argument)
@@ -204,22 +205,23 @@ void weir_thread_join(weir_thread *thread)
 
 typedef struct waited_call {
     weir_task task;
+    weir_thread *thread;
     void (*call)(weir_thread *thread, void *context);
     void *context;
     uv_sem_t returned;
 } waited_call;
 
-static void run_call(weir_task *task, weir_core *core)
+static void run_call(weir_task *task)
 {
     waited_call *waited = WEIR_CONTAINER_OF(task, waited_call, task);
-    waited->call(thread_of(core->host), waited->context);
+    waited->call(waited->thread, waited->context);
     uv_sem_post(&waited->returned);
 }
 
 void weir_thread_call(weir_thread *thread, void (*call)(weir_thread *thread, void *context),
                       void *context)
 {
-    waited_call waited = {.task.run = run_call, .call = call, .context = context};
+    waited_call waited = {{run_call}, thread, call, context};
     uv_sem_init(&waited.returned, 0);
     weir_core_post(&thread->core, &waited.task);
     uv_sem_wait(&waited.returned);

@@ -8,6 +8,7 @@
 #include "base/compress.h"
 #include "base/list.h"
 #include "base/random.h"
+#include "base/task.h"
 #include "base/time.h"
 #include "net/options.h"
 
@@ -48,11 +49,6 @@ static inline uint64_t weir_net_after(const weir_net *net, uint64_t duration_ns)
 
 /* Replaces a setting that was left zero. */
 #define WEIR_DEFAULT(setting, value) ((setting) = (setting) != 0 ? (setting) : (value))
-
-typedef struct weir_task {
-    weir_link link;
-    void (*run)(struct weir_task *task);
-} weir_task;
 
 /* Does nothing if the task is already queued. Removing its link cancels it. */
 void weir_net_defer(weir_net *net, weir_task *task);

@@ -8,6 +8,7 @@ import pytest
 from grpc import StatusCode
 
 from harness import config, generate, otlp
+from harness.admin import Admin
 from harness.compare import assert_same, items
 from harness.otap import Table
 from harness.otlp import OK, Reply
@@ -110,7 +111,9 @@ def test_dictionaries_that_outgrow_another_weir_cost_no_batch(lab):
 def test_metric_metadata_is_sent_only_on_request(lab):
     metric = {"name": "m", "metadata": generate.key_values({"type": "info"}), "gauge": {"data_points": [{"as_int": 1}]}}
     request, tables, destination = generate.request("metrics", [metric]), lab.destination("otap"), lab.destination()
-    assert in_front_of(lab, exporter("otap", tables.port))[0].send(request) == OK
+    sender, weir = in_front_of(lab, exporter("otap", tables.port))
+    assert sender.send(request) == OK
+    assert Admin(weir).metrics()("weir_metric_metadata_omitted_total") == 1
     assert Table.METRIC_ATTRS not in tables.arrivals[0].tables
 
     port = lab.forwarder("weir", "otap", "grpc", destination.port)

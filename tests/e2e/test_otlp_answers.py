@@ -7,6 +7,7 @@ import pytest
 from grpc import StatusCode
 
 from harness import config, generate, otlp
+from harness.admin import Admin
 from harness.otlp import OK, UNAVAILABLE, Reply
 from harness.process import PATIENCE_S
 from harness.wiring import both_otlp_protocols, every_protocol, exporter, in_front_of, logs, send_one
@@ -67,13 +68,14 @@ def test_the_body_of_a_200_decides(lab, kind, body, expected):
 @pytest.mark.parametrize(("protocol", "keys"), [("grpc", {}), ("http", {}), ("http", {"encoding": "json"})])
 def test_partial_success_reaches_the_sender_and_is_not_retried(lab, protocol, keys):
     destination, port = lab.destination(protocol), lab.port()
-    lab.weir(config.chain(config.receiver(protocol, port), RETRY, exporter(protocol, destination.port, **keys)))
+    weir = lab.weir(config.chain(config.receiver(protocol, port), RETRY, exporter(protocol, destination.port, **keys)))
     sender = lab.sender(port, protocol)
     destination.always(Reply(rejected=3, message='too "old"'))
     for signal in otlp.SIGNALS:
         reply = (sender.send_json if keys else sender.send)(generate.typical(signal, 1, 10)[0])
         assert (reply.code, reply.rejected, reply.message) == (StatusCode.OK, 3, 'too "old"')
     assert len(destination.arrivals) == 3
+    assert Admin(weir).metrics()("weir_node_refused_records_total", node="n2", signal="logs") == 3
 
 
 def test_partial_success_is_a_permanent_error_over_otap(lab):

@@ -12,6 +12,7 @@ import pytest
 from grpc import StatusCode
 
 from harness import config, generate, otap, otlp, tools
+from harness.admin import Admin
 from harness.compare import assert_same, attributes, items, plain
 from harness.otap import protobuf_field
 from harness.otlp import OK
@@ -165,7 +166,7 @@ def test_json_whose_records_all_lie_under_an_unknown_key_is_not_acked(lab):
 
 
 @pytest.mark.parametrize(("protocol", "keys"), [("otap", {}), ("http", {"encoding": "json"})])
-def test_a_damaged_record_is_repaired_when_it_is_converted(lab, protocol, keys):
+def test_a_damaged_record_is_repaired_and_counted_when_it_is_converted(lab, protocol, keys):
     def request(text, trace_id):
         bodies = [{"string_value": body} for body in ["before", text, "after"]]
         return generate.request(
@@ -173,9 +174,11 @@ def test_a_damaged_record_is_repaired_when_it_is_converted(lab, protocol, keys):
         )
 
     sink = lab.collector_sink(protocol)
-    sender, _ = in_front_of(lab, exporter(protocol, sink.port, **keys))
+    sender, weir = in_front_of(lab, exporter(protocol, sink.port, **keys))
     assert sender.send_bytes("logs", request("caf?", b"short").SerializeToString().replace(b"caf?", b"caf\xe9")) == OK
     assert_same(items([request("caf\ufffd", b"")]), sink.items())
+    counted = Admin(weir).metrics()
+    assert (counted("weir_repaired_strings_total"), counted("weir_repaired_ids_total")) == (1, 1)
 
 
 def test_invalid_text_in_a_table_costs_no_other_record(lab):
