@@ -147,7 +147,7 @@ static bool is_address(const char *text)
 weir_status weir_admin_check_address(const char *address, weir_error *err)
 {
     weir_address parsed;
-    return is_address(address) ? weir_address_parse(weir_str_of(address), &parsed, err) : WEIR_OK;
+    return is_address(address) ? weir_address_resolve(weir_str_of(address), &parsed, err) : WEIR_OK;
 }
 
 weir_status weir_admin_check(const weir_config *config, weir_error *err)
@@ -169,7 +169,7 @@ static weir_status open_port(weir_admin *admin, const char *address, const weir_
         .context = admin,
     };
     int fd;
-    WEIR_TRY(weir_address_parse(weir_str_of(address), &admin->address, err));
+    WEIR_TRY(weir_address_resolve(weir_str_of(address), &admin->address, err));
     WEIR_TRY(weir_address_listen(&admin->address, false, &fd, err));
     WEIR_TRY(
         weir_http_server_create(admin->loop, &admin->pool, fd, &settings, &admin->server, err));

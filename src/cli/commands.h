@@ -9,6 +9,7 @@ enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };
 #define WEIR_COMMANDS(X) \
     X(buffer, "Show what a disk buffer holds.") \
     X(components, "List the node types, or print the keys of one.") \
+    X(config, "Print a Collector configuration in the native form.") \
     X(query, "Run a query over a file, and show what each port gets.") \
     X(send, "Send a file or generated load over OTLP or OTAP.") \
     X(sketch, "Print the estimates held in a file of sketch envelopes.") \

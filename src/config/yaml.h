@@ -31,10 +31,11 @@ typedef struct weir_yaml {
     weir_position position;
 
     /* A scalar. It is text until an option gives it a type. */
-    const char *text;       /* Valid UTF-8 with no NUL inside, unless it was substituted. */
-    bool quoted;            /* Written in quotes or as a block: a string, whatever it looks like. */
-    const char *unexpanded; /* What `text` was before substitution changed it, or NULL. */
-    weir_str source;        /* As it stands in the file, from `position` on. */
+    const char *text; /* Valid UTF-8 with no NUL inside, unless it was substituted. */
+    bool quoted;      /* Written in quotes or as a block: a string, whatever it looks like. */
+    const char
+        *unexpanded; /* If substitution changed `text`: what it was, in the native dialect. */
+    weir_str source; /* As it stands in the file, from `position` on. */
 
     /* A list or a map: for (const weir_yaml *item = node->first; item; item = item->next) */
     struct weir_yaml *first, *last;

@@ -6,7 +6,8 @@
 
 typedef struct expander {
     weir_yaml_dialect dialect;
-    weir_writer text; /* The value being rewritten. */
+    weir_writer text;    /* The value being rewritten. */
+    weir_writer written; /* What it was, with its placeholders as the native dialect spells them. */
     size_t total_bytes;
     weir_arena *arena;
     weir_error *err;
@@ -68,8 +69,10 @@ static weir_status expand_placeholder(expander *e, weir_str body)
         weir_write_format(&e->text, "${%.*s}", WEIR_STR_ARGS(body));
         return WEIR_OK;
     }
-    if (is_variable_name(scheme) && (scheme.len == body.len || has_default))
+    if (is_variable_name(scheme) && (scheme.len == body.len || has_default)) {
+        weir_write_text(&e->written, "env:");
         return expand_variable(e, body);
+    }
     return weir_fail(e->err, WEIR_INVALID,
                      "cannot substitute ${%.*s}; use ${env:NAME} or ${file:PATH}, "
                      "or write $$ for a dollar sign",
@@ -79,15 +82,19 @@ static weir_status expand_placeholder(expander *e, weir_str body)
 static weir_status expand_text(expander *e, const char *text)
 {
     const char *last_brace = strrchr(text, '}');
-    e->text.len = 0;
+    e->text.len = e->written.len = 0;
     while (*text != '\0') {
         if (text[0] == '$' && text[1] == '{' && last_brace != NULL && last_brace > text) {
             const char *close = strchr(text, '}');
+            weir_write_text(&e->written, "${");
             WEIR_TRY(expand_placeholder(e, (weir_str){text + 2, close - text - 2}));
+            weir_write(&e->written, text + 2, close - text - 1);
             text = close + 1;
         } else {
+            size_t len = text[0] == '$' && text[1] == '$' ? 2 : 1;
             weir_write_byte(&e->text, *text);
-            text += text[0] == '$' && text[1] == '$' ? 2 : 1;
+            weir_write(&e->written, text, len);
+            text += len;
         }
         if (e->total_bytes + e->text.len > WEIR_YAML_MAX_BYTES) {
             return weir_fail(e->err, WEIR_TOO_LARGE, "the substituted values pass %d MiB",
@@ -95,7 +102,7 @@ static weir_status expand_text(expander *e, const char *text)
         }
     }
     e->total_bytes += e->text.len;
-    return e->text.failed ? weir_fail_memory(e->err) : WEIR_OK;
+    return e->text.failed || e->written.failed ? weir_fail_memory(e->err) : WEIR_OK;
 }
 
 static weir_status expand_node(expander *e, weir_yaml *node)
@@ -108,8 +115,9 @@ static weir_status expand_node(expander *e, weir_yaml *node)
     if (status != WEIR_OK) return weir_fail_within_position(e->err, status, node->position);
     if (weir_str_is(weir_writer_str(&e->text), node->text)) return WEIR_OK;
     const char *text = weir_arena_copy(e->arena, weir_writer_str(&e->text));
-    if (text == NULL) return weir_fail_memory(e->err);
-    node->unexpanded = node->text;
+    const char *written = weir_arena_copy(e->arena, weir_writer_str(&e->written));
+    if (text == NULL || written == NULL) return weir_fail_memory(e->err);
+    node->unexpanded = written;
     node->text = text;
     return WEIR_OK;
 }
@@ -117,8 +125,10 @@ static weir_status expand_node(expander *e, weir_yaml *node)
 weir_status weir_yaml_substitute(weir_yaml *root, weir_yaml_dialect dialect, weir_arena *arena,
                                  weir_error *err)
 {
-    expander e = {dialect, weir_writer_on(arena->pool), .arena = arena, .err = err};
+    expander e = {dialect, weir_writer_on(arena->pool), weir_writer_on(arena->pool), .arena = arena,
+                  .err = err};
     weir_status status = expand_node(&e, root);
     weir_writer_release(&e.text);
+    weir_writer_release(&e.written);
     return status;
 }

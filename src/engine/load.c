@@ -1,11 +1,20 @@
 #include "engine/load.h"
 
+#include "config/collector/collector.h"
+
 static weir_status load(weir_blueprint *blueprint, const char *source,
                         const weir_blueprint_options *options, weir_error *err)
 {
     weir_yaml *document;
     WEIR_TRY(weir_yaml_load(source, &blueprint->arena, &document, err));
-    WEIR_TRY(weir_yaml_substitute(document, WEIR_YAML_NATIVE, &blueprint->arena, err));
+    if (weir_is_collector_form(document)) {
+        weir_translation translation;
+        WEIR_TRY(weir_collector_translate(&blueprint->reader, document, &translation, err));
+        document = translation.document;
+        blueprint->waits = translation.waits;
+    } else {
+        WEIR_TRY(weir_yaml_substitute(document, WEIR_YAML_NATIVE, &blueprint->arena, err));
+    }
     return weir_blueprint_bind(blueprint, document, options, err);
 }
 

@@ -3,7 +3,8 @@
 
 #include "engine/blueprint.h"
 
-/* Reads, substitutes and checks `source`, and logs its warnings. The caller owns `*out`. */
+/* Reads, substitutes and checks `source`, which is in either form, and logs its warnings. The
+ * caller owns `*out`. */
 WEIR_NODISCARD weir_status weir_load_blueprint(const char *source,
                                                const weir_blueprint_options *options,
                                                weir_blueprint **out, weir_error *err);

@@ -4,6 +4,8 @@
 #include "net/url.h"
 #include "nodes/common/passwords.h"
 
+#define DNS_PREFIX WEIR_STR("dns:///")
+
 const weir_option weir_tcp_option_table[] = {
     {"tcp_nodelay", WEIR_FIELD(BOOL, weir_tcp_settings, no_delay), .default_text = "true",
      .help = "Send small writes at once."},
@@ -260,6 +262,9 @@ weir_status weir_client_settings_check(weir_client_settings *settings, const wei
         return weir_option_fail(err, block, "compression",
                                 "'%s' is unknown; choose from: none, gzip, deflate, zstd",
                                 client->compression);
+    /* gRPC's own way to say that a name is to be resolved. */
+    if (weir_str_starts_with(weir_str_of(settings->url), DNS_PREFIX))
+        settings->url += DNS_PREFIX.len;
     weir_url url;
     if (weir_url_parse(weir_str_of(settings->url), &url, err) != WEIR_OK)
         return weir_option_fail(err, block, url_key, "%s", err->message);

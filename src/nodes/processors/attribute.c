@@ -1,7 +1,7 @@
 /* processor:attribute. Each action is one stage of a query, which is written out once for each
  * kind of owner that `apply_to` names. */
-#include "nodes/common/conditions.h"
 #include "nodes/common/query_node.h"
+#include "nodes/common/selection.h"
 
 #include <stdio.h>
 
@@ -30,6 +30,8 @@ typedef struct attribute_config {
     weir_query_config query;
     WEIR_LIST_OF(action) actions;
     uint32_t owners;
+    weir_selection include, exclude;
+    bool has_include, has_exclude;
 } attribute_config;
 
 static const weir_option action_options[] = {
@@ -65,6 +67,12 @@ static const weir_option options[] = {
                   {"scope", OF_SCOPE}),
      .help = "Whose attributes to edit. items means log records, spans and data points; signal "
              "adds span events, span links and the metadata of metrics."},
+    {"include", WEIR_FIELD(BLOCK, attribute_config, include), .table = weir_selection_options,
+     WEIR_PRESENT(attribute_config, has_include), .check = weir_check_selection,
+     .help = "Edit only the records that match every key of this."},
+    {"exclude", WEIR_FIELD(BLOCK, attribute_config, exclude), .table = weir_selection_options,
+     WEIR_PRESENT(attribute_config, has_exclude), .check = weir_check_selection,
+     .help = "Of those, leave alone the ones that match every key of this."},
     {0},
 };
 
@@ -192,6 +200,17 @@ static void write_action(weir_writer *query, const action *a, const char *owner)
     }
 }
 
+static void write_guard(weir_writer *query, const attribute_config *config)
+{
+    weir_write_text(query, " | if (");
+    if (config->has_include) weir_write_selection(query, &config->include);
+    if (config->has_exclude) {
+        weir_write_text(query, config->has_include ? " and not" : "not");
+        weir_write_selection(query, &config->exclude);
+    }
+    weir_write_text(query, ") { where true\n");
+}
+
 /* An error quotes one line of the query, and no salt shares its line with a pattern. */
 static void write_query(weir_writer *query, const attribute_config *config)
 {
@@ -208,7 +227,9 @@ static void write_query(weir_writer *query, const attribute_config *config)
         {SIGNAL, 0, "if (is Span) { apply events {", "attributes", "} }"},
         {SIGNAL, 0, "if (is Span) { apply links {", "attributes", "} }"},
     };
+    bool guarded = config->has_include || config->has_exclude;
     weir_write_text(query, "signals | where true");
+    if (guarded) write_guard(query, config);
     for (size_t p = 0; p < WEIR_COUNT_OF(places) && config->actions.count > 0; p++) {
         if (!(config->owners & places[p].wanted_by) || config->owners & places[p].unless) continue;
         weir_write_format(query, " | %s\n", places[p].before);
@@ -219,6 +240,7 @@ static void write_query(weir_writer *query, const attribute_config *config)
         }
         weir_write_text(query, places[p].after);
     }
+    if (guarded) weir_write_text(query, " }");
 }
 
 static weir_status check(weir_component *component, weir_option_reader *reader, weir_error *err)

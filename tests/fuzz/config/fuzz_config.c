@@ -1,55 +1,9 @@
 /* Any bytes as a configuration file. What parses must print as the same tree, and what passes the
  * checks must be a graph that the engine can trust. */
-#include "config/config.h"
+#include "fuzz/config/checks.h"
 #include "fuzz/fuzz.h"
 
 #include <stdlib.h>
-
-static void check_same(const weir_yaml *a, const weir_yaml *b)
-{
-    WEIR_ASSERT(a->kind == b->kind && a->count == b->count);
-    WEIR_ASSERT(weir_str_equal(weir_str_of(a->text), weir_str_of(b->text)));
-    WEIR_ASSERT(weir_str_equal(weir_str_of(a->key), weir_str_of(b->key)));
-    WEIR_ASSERT(weir_yaml_locate(a, 2, 3).line >= a->position.line);
-    for (a = a->first, b = b->first; a != NULL; a = a->next, b = b->next)
-        check_same(a, b);
-}
-
-static void check_printing(const weir_yaml *root, weir_arena *arena)
-{
-    weir_writer out = weir_writer_on(arena->pool);
-    weir_yaml_print(root, &out);
-    weir_yaml *again;
-    WEIR_ASSERT(!out.failed);
-    WEIR_ASSERT(weir_yaml_parse(weir_writer_str(&out), "again", arena, &again, NULL) == WEIR_OK);
-    WEIR_ASSERT(weir_yaml_substitute(again, WEIR_YAML_NATIVE, arena, NULL) == WEIR_OK);
-    check_same(root, again);
-    weir_writer_release(&out);
-}
-
-static void check_graph(const weir_pipeline_config *pipeline)
-{
-    for (size_t n = 0; n < pipeline->nodes.count; n++) {
-        const weir_node_config *node = &pipeline->nodes.items[n];
-        size_t edges = 0;
-        for (size_t p = 0; p < node->ports.count; p++) {
-            const weir_port_config *port = &node->ports.items[p];
-            for (size_t t = 0; t < port->targets.count; t++, edges++)
-                WEIR_ASSERT(port->targets.items[t] > n &&
-                            port->targets.items[t] < pipeline->nodes.count);
-        }
-        WEIR_ASSERT((edges == 0) == (node->kind == WEIR_EXPORTER));
-        WEIR_ASSERT(node->default_port == WEIR_NO_PORT || node->default_port < node->ports.count);
-    }
-}
-
-/* A finding must not depend on this machine's files. */
-static bool reads_a_file(const weir_yaml *node)
-{
-    for (const weir_yaml *item = node->first; item != NULL; item = item->next)
-        if (reads_a_file(item)) return true;
-    return node->text != NULL && strstr(node->text, "${file:") != NULL;
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -58,17 +12,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     weir_arena arena = weir_arena_on(&pool);
     weir_error err;
     weir_yaml *root;
-    weir_config config;
     if (weir_yaml_parse((weir_str){(const char *)data, size}, "f", &arena, &root, &err) ==
             WEIR_OK &&
         !reads_a_file(root) &&
-        weir_yaml_substitute(root, WEIR_YAML_NATIVE, &arena, &err) == WEIR_OK) {
-        check_printing(root, &arena);
-        if (weir_config_read(&(weir_option_reader){&arena}, root, &config, &err) == WEIR_OK) {
-            for (size_t i = 0; i < config.pipelines.count; i++)
-                check_graph(&config.pipelines.items[i]);
-        }
-    }
+        weir_yaml_substitute(root, WEIR_YAML_NATIVE, &arena, &err) == WEIR_OK)
+        check_document(root, &arena);
     weir_arena_release(&arena);
     WEIR_ASSERT(pool.used_bytes == 0);
     weir_pool_finish(&pool);

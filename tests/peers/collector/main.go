@@ -13,11 +13,14 @@ import (
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/splunkhecexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/ackextension"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/attributesprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/resourceprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/kafkareceiver"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/otelarrowreceiver"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/splunkhecreceiver"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/syslogreceiver"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/confmap/provider/envprovider"
@@ -54,9 +57,15 @@ func components() (otelcol.Factories, error) {
 			otlpreceiver.NewFactory(),
 			otelarrowreceiver.NewFactory(),
 			splunkhecreceiver.NewFactory(),
+			syslogreceiver.NewFactory(),
 			kafkareceiver.NewFactory(),
 		),
-		Processors: byType(filterprocessor.NewFactory(), transformprocessor.NewFactory()),
+		Processors: byType(
+			attributesprocessor.NewFactory(),
+			resourceprocessor.NewFactory(),
+			filterprocessor.NewFactory(),
+			transformprocessor.NewFactory(),
+		),
 		Connectors: byType(routingconnector.NewFactory()),
 		Exporters:  exporters,
 		Extensions: byType(ackextension.NewFactory(), filestorage.NewFactory()),
