@@ -8,6 +8,7 @@
 #include "nodes/registry.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 /* Past the drain timeout, only a stuck disk or a bug can be holding a core. */
 enum { STUCK_AFTER_MS = 4000 };
 enum { REPORT_REPEATS_MS = 10000 };
+enum { MAX_HEAP_BLOCK_BYTES = 8 << 20, MAX_SPARE_HEAP_BYTES = 32 << 20 };
 
 typedef struct run_flags {
     const char *source;
@@ -161,6 +163,16 @@ static void allow_many_connections(void)
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/* What is in flight swings by megabytes from one moment to the next. glibc would give those pages
+ * back at each ebb and fault them in again, which costs large messages up to a sixth more CPU. */
+static void keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, MAX_HEAP_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MAX_SPARE_HEAP_BYTES);
+#endif
+}
+
 static weir_status run(runner *r, weir_error *err)
 {
     int failure = uv_loop_init(&r->loop);
@@ -175,6 +187,7 @@ static weir_status run(runner *r, weir_error *err)
     watch(r, &r->signals[1], shut_down, SIGINT);
     watch(r, &r->signals[2], reload, SIGHUP);
     allow_many_connections();
+    keep_freed_memory();
     weir_engine_init(&r->engine, announce_retirement, r);
 
     weir_status status = apply_configuration(r, err);
