@@ -81,6 +81,48 @@ TEST(a_short_list_of_problems_is_the_error_itself)
                         "\"verbosity\"?");
 }
 
+/* Counts `*index` down over the tree, and returns the node at which it reaches 0. */
+static weir_yaml *nth_node(weir_yaml *node, size_t *index)
+{
+    weir_yaml *found = (*index)-- == 0 ? node : NULL;
+    for (weir_yaml *item = node->first; item != NULL && found == NULL; item = item->next)
+        found = nth_node(item, index);
+    return found;
+}
+
+/* False past the last node. */
+static bool translate_with_one_value_replaced(const char *path, size_t index, const char *text)
+{
+    weir_yaml *root = load(path), *node = nth_node(root, &index), *other = parse(text);
+    if (node != NULL) {
+        other->key = node->key;
+        other->next = node->next;
+        *node = *other;
+        weir_config config;
+        weir_status status = weir_collector_translate(&reader, root, &translation, &err);
+        if (status == WEIR_OK)
+            status = weir_config_read(&reader, translation.document, &config, &err);
+        assert_true(status == WEIR_OK || status == WEIR_INVALID);
+    }
+    weir_arena_release(&arena);
+    reader.warnings = NULL;
+    return node != NULL;
+}
+
+TEST(any_value_may_have_any_shape)
+{
+    const char *paths[] = {EXAMPLE("gateway"), EXAMPLE("kafka")};
+    const char *shapes[] = {"null", "''", "x", "0", "[]", "[x]", "[[], {}, null]", "{}", "{x: y}"};
+    for (size_t p = 0; p < WEIR_COUNT_OF(paths); p++) {
+        for (size_t s = 0; s < WEIR_COUNT_OF(shapes); s++) {
+            size_t index = 1;
+            while (translate_with_one_value_replaced(paths[p], index, shapes[s]))
+                index++;
+            assert_true(index > 50);
+        }
+    }
+}
+
 static bool arena_is_full(WEIR_UNUSED void *context)
 {
     return arena.room < 512;
@@ -110,4 +152,5 @@ TEST(memory_may_run_out_anywhere)
 
 TEST_MAIN(CASE(kafka_gets_the_collectors_defaults_and_only_the_signals_in_use),
           CASE(the_lowest_limit_and_the_smallest_queue_count),
-          CASE(a_short_list_of_problems_is_the_error_itself), CASE(memory_may_run_out_anywhere))
+          CASE(a_short_list_of_problems_is_the_error_itself), CASE(any_value_may_have_any_shape),
+          CASE(memory_may_run_out_anywhere))
