@@ -10,6 +10,7 @@ import pytest
 from harness import config, generate, hec, otlp, tools
 from harness.admin import Admin
 from harness.compare import items
+from harness.hec import poll_until
 from harness.otlp import INVALID, UNAVAILABLE, Reply
 from test_main_job import LOGS, Job, split
 
@@ -45,16 +46,18 @@ def test_nacks_are_counted_by_reason_on_the_failing_path_only(lab):
     job, admin = started(lab)
     replies = [UNAVAILABLE] * 3 + [INVALID] * 2 + [Reply(rejected=5)]
     job["default"].script.extend(replies)
-    assert not any(job.sender.send(LOGS).ok for _ in replies)
+    requests = generate.typical("logs", len(replies), 200)
+    assert not any(job.sender.send(request).ok for request in requests)
+    poll_until(lambda: admin.metrics()("weir_port_in_flight_batches") == 0)
     metrics = admin.metrics()
 
     for place in [{"node": "source"}, {"node": "splitter", "port": "default"}]:
         nacks = metrics.series("weir_port_nacks_total", **place)
         assert {labels["reason"]: count for labels, count in nacks if count} == {"unavailable": 3, "invalid": 2}
         assert (metrics("weir_port_partial_acks_total", **place), metrics("weir_port_acks_total", **place)) == (1, 0)
-    for reason in ["unavailable", "invalid"]:
-        assert metrics("weir_port_nacks_total", port="errors", reason=reason) == 0
-    assert metrics("weir_node_refused_records_total", node="default0") == 5 * len(split([LOGS])["default"]) + 5
+    assert metrics("weir_port_nacks_total", port="errors") == 0
+    assert metrics("weir_port_acks_total", port="errors") == len(replies)
+    assert metrics("weir_node_refused_records_total", node="default0") == len(split(requests[:5])["default"]) + 5
 
 
 def test_a_held_batch_is_in_flight_and_its_wait_is_the_time_to_ack(lab):

@@ -32,6 +32,11 @@ export function byId(id) {
   return element;
 }
 
+/** Leaves the same text alone, or a screen reader would repeat it. @param {string} id @param {string} text */
+export function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
 /**
  * @param {HTMLElement} list
  * @param {[term: string, value: string, className?: string][]} facts

@@ -7,9 +7,10 @@ import { keyOf, nacksOf } from "./model.js";
 /** @import { GraphNode, History, Overview, Place } from "./model.js" */
 /** @typedef {{x: number, y: number}} Spot */
 
-const NODE_WIDTH = 144;
-const GAP = 196;
-const BEND = 40;
+const NODE_WIDTH = 164;
+const GAP = 174;
+const BEND = 30;
+const ARROW = 10;
 const ROW_HEIGHT = 76;
 
 /**
@@ -48,7 +49,13 @@ function curve(from, to) {
 function edgePath(from, label, to) {
   const first = { x: from.x + BEND, y: label.y };
   const last = { x: to.x - BEND, y: label.y };
-  return `M${from.x} ${from.y}${curve(from, first)}H${last.x}${curve(last, to)}`;
+  return `M${from.x} ${from.y}${curve(from, first)}H${last.x}${curve(last, { x: to.x - ARROW, y: to.y })}`;
+}
+
+/** @param {Spot} from @param {Spot} label @param {Spot} to */
+function edge(from, label, to) {
+  const head = `${to.x},${to.y} ${to.x - ARROW},${to.y - ARROW * 0.6} ${to.x - ARROW},${to.y + ARROW * 0.6}`;
+  return svg("g", {}, svg("path", { d: edgePath(from, label, to) }), svg("polygon", { points: head }));
 }
 
 export class Graph {
@@ -152,7 +159,7 @@ export class Graph {
         const label = { x: from.x + GAP / 2, y: ports.length > 1 ? spotOf(port.targets[0]).y : from.y };
         while (labels.some(({ x, y }) => x === label.x && Math.abs(y - label.y) < ROW_HEIGHT * 0.75)) label.y += 8;
         labels.push(label);
-        const lines = port.targets.map((target) => svg("path", { d: edgePath(from, label, spotOf(target)) }));
+        const lines = port.targets.map((target) => edge(from, label, spotOf(target)));
         picture.append(...lines);
         const names = [
           html("span", "unseen", `${node.id} to ${port.targets.join(" or ")}`),

@@ -1,7 +1,7 @@
 // Asks weir for an overview each second while the page can be seen, and shows it.
 
 import { chart, spanOf } from "./chart.js";
-import { amount, byId, duration, html, rate, showFacts, size, timeOfDay } from "./dom.js";
+import { amount, byId, duration, html, rate, setText, showFacts, size, timeOfDay } from "./dom.js";
 import { Graph } from "./graph.js";
 import { History, sum } from "./model.js";
 import { Sample } from "./sample.js";
@@ -43,6 +43,12 @@ function showSummary(now) {
   ]);
 }
 
+/** The probes say nothing of destinations, so this names the nodes where nacks begin. @param {Overview} now */
+function showTrouble(now) {
+  const names = now.nodes.map(({ name }) => name).filter((node) => history.latest({ node }).failures > 0);
+  setText("trouble", names.length > 0 ? `Failing: ${names.join(", ")}` : "");
+}
+
 /** @param {Port} port @returns {Fact[]} */
 function edgeFacts(port) {
   const { bytes, acks, ackNs } = history.latest(chosen);
@@ -53,9 +59,9 @@ function edgeFacts(port) {
   return [
     ["Data", `${size(bytes)}/s`],
     ["Time to ack", acks > 0 ? duration(ackNs / acks) : "–"],
-    ["In flight", amount(sum(port.flows, (flow) => flow.inFlight))],
-    ...port.flows.map((flow) => /** @type {Fact} */ ([flow.signal, amount(flow.records)])),
-    ["Acks", amount(sum(port.flows, (flow) => flow.acks))],
+    ["Batches in flight", amount(sum(port.flows, (flow) => flow.inFlight))],
+    ...port.flows.map((flow) => /** @type {Fact} */ ([`${flow.signal} so far`, amount(flow.records)])),
+    ["Acks so far", amount(sum(port.flows, (flow) => flow.acks))],
     ...[...failures].filter(([, count]) => count > 0).map(([term, count]) => /** @type {Fact} */ ([term, amount(count), "bad"])),
   ];
 }
@@ -76,6 +82,7 @@ function showDetail(node, port) {
   const points = history.points(chosen);
   const title = port ? `${node.name} → ${port.targets.join(", ")}` : node.name;
   byId("detail-title").replaceChildren(`${title} `, html("small", "", `The last ${Math.round(spanOf(points) / 1000)} s`));
+  setText("sample-place", `Sample of ${title}`);
   byId("chart").replaceChildren(
     chart(points, "records", port ? "Records" : "Received"),
     chart(points, "failures", port ? "Nacks" : "Refused"),
@@ -94,7 +101,7 @@ function showProblems(problems) {
         "",
         html("time", "", timeOfDay(time)),
         html("span", `tag ${level}`, level),
-        html("span", "text", html("b", "", source), ` ${message}`),
+        html("span", "text", html("b", "", source), `: ${message}`),
         html("span", "count", count > 1 ? `${amount(count)} times` : ""),
       ),
     ),
@@ -111,6 +118,7 @@ function show() {
     return;
   }
   showSummary(overview);
+  showTrouble(overview);
   graph.show(overview, history, chosen);
   showDetail(node, port);
   showProblems(overview.problems);
@@ -118,7 +126,7 @@ function show() {
 
 /** @param {string} text @param {"good" | "bad" | "lost"} mood */
 function showState(text, mood) {
-  if (byId("state").textContent !== text) byId("state").textContent = text;
+  setText("state", text);
   document.body.className = mood;
 }
 

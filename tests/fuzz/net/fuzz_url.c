@@ -37,6 +37,23 @@ static void check_message(weir_pool *pool, weir_str text)
     weir_writer_release(&decoded);
 }
 
+/* Any bytes survive as a parameter, and none can pose as another. */
+static void check_query(weir_pool *pool, weir_str text)
+{
+    weir_str value;
+    if (weir_url_query_find(text, "a", &value)) WEIR_ASSERT(value.len < text.len);
+
+    weir_writer query = weir_writer_on(pool), decoded = weir_writer_on(pool);
+    weir_write_text(&query, "a=");
+    weir_url_encode(&query, text);
+    WEIR_ASSERT(!weir_url_query_find(weir_writer_str(&query), "b", &value));
+    WEIR_ASSERT(weir_url_query_find(weir_writer_str(&query), "a", &value));
+    weir_url_decode(&decoded, value, true);
+    WEIR_ASSERT(weir_str_equal(text, weir_writer_str(&decoded)));
+    weir_writer_release(&query);
+    weir_writer_release(&decoded);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     weir_pool pool = {0};
@@ -44,6 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     weir_str text = {(const char *)data, size};
     check_url(&arena, text);
     check_message(&pool, text);
+    check_query(&pool, text);
 
     weir_address address;
     uint64_t ns;
