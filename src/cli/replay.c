@@ -112,6 +112,17 @@ static void answered(weir_waiter *waiter, const weir_outcome *outcome)
     weir_node_after(s->node, &s->timer, 0, send_next);
 }
 
+/* Senders begin on separate turns of the loop. Making a thousand requests in one would keep the
+ * first from even connecting before its deadline. */
+static void begin(weir_timer *timer)
+{
+    sender *s = WEIR_CONTAINER_OF(timer, sender, timer);
+    const replay_state *state = s->node->state;
+    if (s + 1 < state->senders + replay_of(s->node)->in_flight)
+        weir_node_after(s->node, &s[1].timer, 0, begin);
+    send_next(timer);
+}
+
 static weir_status start(weir_node *node, weir_error *err)
 {
     const weir_replay *replay = replay_of(node);
@@ -120,10 +131,9 @@ static weir_status start(weir_node *node, weir_error *err)
     if (state->senders == NULL) return weir_fail_memory(err);
     state->generator = weir_generator_on(replay->seed);
     state->active = replay->in_flight;
-    for (sender *s = state->senders; s < state->senders + replay->in_flight; s++) {
+    for (sender *s = state->senders; s < state->senders + replay->in_flight; s++)
         *s = (sender){.node = node, .waiter.answer = answered};
-        weir_node_after(node, &s->timer, 0, send_next);
-    }
+    weir_node_after(node, &state->senders[0].timer, 0, begin);
     return WEIR_OK;
 }
 
