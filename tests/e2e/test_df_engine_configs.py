@@ -110,7 +110,8 @@ def check(lab: Lab, file: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     assert Admin(weir).metrics()("weir_node_refused_records_total") == 0
     weir.stop()
     for destination in surroundings.destinations:
-        assert (arrived := destination.items())
+        arrived = destination.items()
+        assert arrived
         if surroundings.listeners:
             signals = {type(item.record) for item in arrived}
             sent = [item for item in items(REQUESTS) if type(item.record) in signals]

@@ -146,9 +146,16 @@ static model_node *value(generator *g, place at, wanted type, unsigned depth)
     bool number = type == NUMBER || (type == ANYTHING && below(g, 2) == 0);
     if (choice == 23 && !number) {
         g->query.opaque = true;
-        const char *form = ONE_OF(g, "md5(@)", "upper_case(@)", "regexp_substr(@, r\"\\w+\")",
-                                  "substring(@, 1, 3)", "coalesce(parse_json(@), \"?\")");
+        const char *form =
+            ONE_OF(g, "md5(@)", "upper_case(@)", "regexp_substr(@, r\"\\w+\")",
+                   "substring(@, 1, 3)", "(@ as String)", "regexp_replace(@, \"[aeiou]\", \"--\")",
+                   "coalesce(parse_json(@), \"?\")");
         return make(g, MODEL_OPAQUE, form, value(g, at, TEXT, depth - 1));
+    }
+    if (choice == 23) {
+        g->query.opaque = true;
+        const char *form = ONE_OF(g, "(@ as Integer)", "(@ as Double)", "(@ % 3)");
+        return make(g, MODEL_OPAQUE, form, value(g, at, NUMBER, depth - 1));
     }
     if (number) return call(g, ONE_OF(g, "+", "-", "*", "/"), at, NUMBER, depth - 1);
     return call(g, "concat", at, TEXT, depth - 1);
@@ -162,11 +169,11 @@ static place open_rows(generator *g, place at, model_node *node, bool for_apply)
     if (children && g->signal == WEIR_METRICS) {
         node->word = "data_points";
         node->level = WEIR_LEVEL_POINT;
-    } else if (children && g->signal == WEIR_TRACES && !for_apply) {
+    } else if (children && g->signal == WEIR_TRACES) {
         node->level = below(g, 2) ? WEIR_LEVEL_EVENT : WEIR_LEVEL_LINK;
         node->word = node->level == WEIR_LEVEL_EVENT ? "events" : "links";
     } else {
-        node->level = for_apply && at.level == WEIR_LEVEL_POINT ? at.level : some_owner(g, at);
+        node->level = for_apply && at.level >= WEIR_LEVEL_POINT ? at.level : some_owner(g, at);
         node->word = node->level < WEIR_LEVEL_RECORD ? owners[node->level] : "attributes";
         node->attributes = true;
     }
@@ -177,6 +184,13 @@ static model_node *condition(generator *g, place at, unsigned depth)
 {
     unsigned choice = below(g, depth > 0 ? 16 : 8), less = depth - (depth > 0);
     if (choice < 4) return call(g, ONE_OF(g, "==", "!=", "<", ">="), at, below(g, 2), less);
+    if (choice < 5 && below(g, 3) == 0) {
+        g->query.opaque = true;
+        const char *form =
+            ONE_OF(g, "matches(@, r\"^[A-Z]+O|\\d\")", "(@ in (\"\", \"INFO\", null))",
+                   "(lower_case(@) == \"error\")", "ends_with(@, \"t\")");
+        return make(g, MODEL_OPAQUE, form, value(g, at, TEXT, less));
+    }
     if (choice < 5) return call(g, ONE_OF(g, "contains", "starts_with"), at, TEXT, less);
     if (choice < 8) {
         const char *test = ONE_OF(g, "== null", "!= null", "is String", "is Integer", "exists");
@@ -198,7 +212,7 @@ static model_node *edit(generator *g, place at)
 {
     model_node *stage = make(g, MODEL_SET, NULL, make(g, MODEL_VALUE, NULL, NULL));
     if (!at.attributes) {
-        stage->a = at.level == WEIR_LEVEL_POINT ? attribute(g, at.level) : column(g, at, ANYTHING);
+        stage->a = at.level >= WEIR_LEVEL_POINT ? attribute(g, at.level) : column(g, at, ANYTHING);
         at.level = stage->a->level;
         g->query.reorders |= at.level < WEIR_LEVEL_RECORD;
     }
@@ -227,6 +241,7 @@ static model_node *stages(generator *g, place at, unsigned depth);
 static model_node *stage(generator *g, place at, unsigned depth)
 {
     bool records = at.level == WEIR_LEVEL_RECORD && !at.attributes;
+    bool droppable = at.level <= WEIR_LEVEL_POINT || at.attributes;
     unsigned choice = below(g, 32);
     model_node *node = make(g, MODEL_IF, NULL, NULL);
     if (choice < 10 && depth > 0) {
@@ -244,13 +259,13 @@ static model_node *stage(generator *g, place at, unsigned depth)
         node->value.word.integer = below(g, MODEL_PORTS);
         if (node->kind == MODEL_FORK) node->b = stages(g, at, depth - 1);
         if (node->kind == MODEL_FORK) node->c = stages(g, at, depth - 1);
-    } else if (choice >= 17 && choice < 20 && depth < 2) {
+    } else if (choice >= 17 && choice < 20 && depth < 2 && droppable) {
         node->kind = records && choice > 17 ? MODEL_ROUTE : MODEL_DROP;
         node->value.word.integer = below(g, MODEL_PORTS);
     } else if (choice == 20 && records && g->signal == WEIR_METRICS) {
         node->kind = MODEL_SCALE;
         g->query.opaque = true;
-    } else if (choice >= 28) {
+    } else if (choice >= 28 && droppable) {
         node->kind = MODEL_WHERE;
         node->a = make(g, MODEL_CALL, "not", condition(g, at, 2));
     } else {

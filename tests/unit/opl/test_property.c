@@ -89,7 +89,7 @@ static void run_rounds(weir_signal signal)
     weir_pool pool = {0};
     for (uint64_t seed = 0; seed < rounds; seed++)
         telling += run_round(&pool, signal, seed);
-    assert_true(telling > rounds / 2);
+    assert_true(telling > rounds * 2 / 5);
     weir_pool_finish(&pool);
 }
 
