@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import config
+from harness import collector, config
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "redact" / "cases.yaml"
 IN, OUT = config.receiver("grpc", 1), config.exporter("grpc", 1)
@@ -116,6 +116,26 @@ def test_each_case_starts_afresh_waits_for_nothing_and_writes_nothing(lab):
     case = {"logs": [{"body": 1}, {"body": 2}], "expect": {"n7": [{"body": 1, "time_unix_nano": "2030-01-02"}]}}
     assert run(lab, pipeline, case, case, now="2030-01-02T00:00:00Z").stdout.endswith("2 passed, 0 failed\n")
     assert not folder.exists()
+
+
+def test_a_collectors_configuration_can_be_tested(lab):
+    processors = {"attributes": {"actions": [{"key": "password", "action": "delete"}]}}
+    pipeline = collector.chain(collector.receiver("grpc", 1), collector.exporter("grpc", 1), processors, ["logs"])
+    case = {
+        "logs": [{"attributes": {"password": 1, "a": 2}}],
+        "expect": {"exporter/otlp_grpc/1": [{"attributes": {"a": 2}}]},
+    }
+    assert run(lab, pipeline, case).stdout == "ok   case 0\n1 passed, 0 failed\n"
+
+
+def test_a_window_is_closed_at_once_with_no_controller(lab):
+    keys = {"sketch_type": "hll", "window_size": "1h", "ack": "emitted", "output_metric_name": "users"}
+    sketch = config.node("urn:asap:processor:asap_sketches", controller_url=f"http://127.0.0.1:{lab.port()}/", **keys)
+    case = {
+        "metrics": [{"name": "user", "gauge": {"data_points": [{"as_int": 7}]}}],
+        "expect": {"n2": [{"name": "users"}]},
+    }
+    assert run(lab, config.chain(IN, sketch, OUT), case).stdout == "ok   case 0\n1 passed, 0 failed\n"
 
 
 def test_a_file_reads_the_same_however_it_was_saved(lab):
