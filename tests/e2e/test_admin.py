@@ -4,6 +4,7 @@ import base64
 import contextlib
 import ctypes
 import os
+import random
 import re
 import signal
 import socket
@@ -21,7 +22,7 @@ from harness.tools import MissingExtraError
 LOGS = generate.typical("logs", 1, 20)[0]
 OPEN = ["/livez", "/readyz", "/metrics", "/api/v1/livez", "/api/v1/readyz", "/api/v1/telemetry/metrics"]
 GUARDED = ["/", "/main.js", "/status", "/api/v1/status", "/api/v1/overview", "/api/v1/tap?node=n0"]
-SIZE_LIMITS = {"grpc": {}, "http": {"max_request_body_size": "16MiB"}}
+SIZE_LIMITS = {"grpc": {}, "otap": {}, "http": {"max_request_body_size": "16MiB"}}
 TOKEN = "open-sesame"
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_ALL = 17, 0x4206, 0x4207, 0x40000000
 
@@ -131,15 +132,18 @@ def test_memory_above_the_hard_limit_fails_readiness_if_so_configured(lab, keys,
     poll_until(lambda: admin.probes() == (200, 200))
 
 
-@pytest.mark.parametrize("source", ["grpc", "http", "hec"])
+@pytest.mark.parametrize("source", ["grpc", "http", "otap", "hec"])
 def test_a_sender_that_finds_no_room_is_told_the_configured_wait(lab, source):
     weir, destination, port = forwarding(lab, source, policies=limiter(soft_limit="4MiB", retry_after_secs=7))
-    text = "x" * (2 << 20)
+    text = random.Random(1).randbytes(3 << 19).hex()
+    request = generate.request("logs", [{"body": {"string_value": text}}])
 
     def send():
         if source == "hec":
             return float(hec.Client(port).post(hec.events(text)).headers.get("retry-after", 0))
-        return lab.sender(port, source).send(generate.request("logs", [{"body": {"string_value": text}}])).retry_after_s
+        if source == "otap":  # Through a second weir, which passes the wait on.
+            return lab.sender(lab.forwarder("weir", "grpc", "otap", port)).send(request).retry_after_s
+        return lab.sender(port, source).send(request).retry_after_s
 
     destination.hold()
     with ThreadPoolExecutor() as workers:

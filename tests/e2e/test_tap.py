@@ -8,6 +8,7 @@ import pytest
 
 from harness import config, generate
 from harness.admin import Admin
+from harness.compare import items
 from harness.hec import poll_until
 from test_main_job import LOGS, Job, split
 
@@ -71,6 +72,17 @@ def test_spans_and_points_are_sampled_too(lab, name):
         job.sender.send_all(generate.typical(name, 1, 10))
         records = [json.loads(line) for line in tap]
     assert [{"traces": "span_id", "metrics": "metric"}[name] in record for record in records] == [True] * 3
+
+
+@pytest.mark.parametrize("name", ["logs", "traces", "metrics"])
+def test_where_picks_by_resource_in_every_signal(lab, name):
+    job, (template,) = Job(lab), generate.typical(name, 1, 10)
+    record = items([template])[0].record
+    with Admin(job.weir).tap(node="source", where='resource.attributes["service.name"] == "cart"') as tap:
+        for service in ["search", "cart"]:
+            assert job.sender.send(generate.request(name, [record], {"service.name": service})).ok
+        job.weir.stop()
+        assert {json.loads(line)["resource"]["attributes"]["service.name"] for line in tap} == {"cart"}
 
 
 def test_a_record_cannot_steer_the_terminal(lab):
