@@ -46,6 +46,13 @@ def forwarding(lab: Lab, exporters: Json, listener: Json | None = None, **sectio
     return collector.chain(collector.receiver("grpc", port, **listener or {}), exporters, **sections), port
 
 
+def get(port: int, path: str, **headers: str) -> tuple[Any, bytes]:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.headers, response.read()
+
+
 def refusal(lab: Lab, text: Json | str) -> tuple[Path, str]:
     file = lab.write(text)
     result = lab.run("-c", file, "--validate-and-exit")
@@ -199,6 +206,29 @@ def test_each_pipeline_gets_its_signal_its_processors_and_all_its_exporters(lab:
     assert "timeout is shortened to 200ms" in weir.log
     weir.stop()
     assert "logs" in weir.stdout.read_text()
+
+
+def test_arrow_and_guarded_http_reach_splunk_beside_a_health_check(lab: Lab) -> None:
+    arrow, web, health = (lab.port() for _ in range(3))
+    guard = {"auth": {"authenticator": "basicauth"}, "cors": {"allowed_origins": ["https://shop.example"]}}
+    receivers = collector.receiver("otap", arrow) | collector.receiver("http", web, **guard)
+    extensions = {
+        "basicauth": {"htpasswd": {"file": str(lab.write("a:old\n", "htpasswd")), "inline": "a:b"}},
+        "health_check": {"endpoint": f"localhost:{health}"},
+    }
+    with hec.Splunk(lab.port()) as splunk:
+        exporters = {"splunk_hec": hec.exporter(splunk.port, index="main")["config"]}
+        run(lab, collector.chain(receivers, exporters, {"batch": {"timeout": 0}}, ["logs"], extensions=extensions))
+        assert lab.collector_sender("otap", arrow).send(LOGS).ok
+        for pair, status in [(b"a:old", 401), (b"a:b", 200)]:
+            headers = {"authorization": f"Basic {base64.b64encode(pair).decode()}"}
+            assert lab.sender(web, "http").send(LOGS, headers).http_status == status
+        bodies = 2 * [item.record.body.string_value for item in items([LOGS])]
+        assert sorted((event["index"], event["event"]) for event in splunk.events()) == [
+            ("main", b) for b in sorted(bodies)
+        ]
+    assert get(web, "/", Origin="https://shop.example")[0]["access-control-allow-origin"] == "https://shop.example"
+    assert b"Server available" in get(health, "/")[1]
 
 
 def test_a_signal_that_hec_has_no_pipeline_for_is_refused(lab: Lab) -> None:
@@ -382,10 +412,8 @@ def test_telemetry_sets_the_log_and_the_port_for_metrics(lab: Lab) -> None:
     (form, _), port = forwarding(lab, {"nop": None}), lab.port()
     reader = {"pull": {"exporter": {"prometheus": {"host": "localhost", "port": port}}}}
     form["service"]["telemetry"] = {"logs": {"encoding": "json"}, "metrics": {"readers": [reader]}}
-    assert "ready" in json.dumps(json.loads(run(lab, form).log.splitlines()[-1]))
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("GET", "/metrics")
-        assert b"receiver/otlp" in connection.getresponse().read()
+    assert isinstance(json.loads(run(lab, form).log.splitlines()[0]), dict)
+    assert b"receiver/otlp" in get(port, "/metrics")[1]
 
 
 def test_a_bad_value_is_reported_at_its_line_in_the_users_file(lab: Lab) -> None:

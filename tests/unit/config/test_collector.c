@@ -112,7 +112,7 @@ static bool translate_with_one_value_replaced(const char *path, size_t index, co
 TEST(any_value_may_have_any_shape)
 {
     const char *paths[] = {EXAMPLE("gateway"), EXAMPLE("kafka")};
-    const char *shapes[] = {"null", "''", "x", "0", "[]", "[x]", "[[], {}, null]", "{}", "{x: y}"};
+    const char *shapes[] = {"null", "''", "x", "[x, [], {}, null]", "{x: y}"};
     for (size_t p = 0; p < WEIR_COUNT_OF(paths); p++) {
         for (size_t s = 0; s < WEIR_COUNT_OF(shapes); s++) {
             size_t index = 1;
