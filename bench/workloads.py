@@ -160,7 +160,7 @@ BUFFER = Job(
     answers_early=True,
 )
 FILE_QUEUE = {"enabled": True, "storage": "file_storage", "queue_size": 100_000}
-QUEUED_OTLP = Output(OTLP.exporter, partial(OTLP.collector_exporter, sending_queue=FILE_QUEUE))
+QUEUED_OTLP = Output(OTLP.exporter, partial(collector.exporter, "grpc", compression="none", sending_queue=FILE_QUEUE))
 
 WITH_FLOOR = ("collector", "df_engine", "relay")
 WORKLOADS = {
