@@ -64,6 +64,8 @@ endif()
 
 add_executable(relay EXCLUDE_FROM_ALL bench/relay.c) # The benchmark's floor.
 target_link_libraries(relay PRIVATE Threads::Threads)
+add_executable(inserts EXCLUDE_FROM_ALL bench/inserts/weir.c)
+target_link_libraries(inserts PRIVATE weir_sketch)
 
 if(WEIR_TESTS)
   enable_testing()

@@ -54,7 +54,7 @@ lint: configure-asan
 	scripts/venv ruff format --check --quiet
 	scripts/venv mypy
 	scripts/lint-page
-	shellcheck .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts examples $(wildcard packaging))
+	shellcheck -x .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts examples $(wildcard packaging))
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-19 -p build/asan --quiet --extra-arg=-fno-caret-diagnostics
 
 format: test-packages
@@ -64,7 +64,7 @@ format: test-packages
 
 test-strict: test-packages
 	cmake --preset release -B build/strict -DWEIR_WERROR=ON
-	cmake --build build/strict --target all relay
+	cmake --build build/strict --target all relay inserts
 
 test-asan: configure-asan
 	cmake --build build/asan
@@ -92,7 +92,7 @@ soak: test-packages
 	build/soak/tests/test_nodes_simulation $(SOAK_SEEDS)
 
 bench: all test-packages
-	cmake --build build --target relay
+	cmake --build build --target relay inserts
 	@scripts/venv python -m bench $(ARGS)
 
 clean:

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import bench
-from bench import chart, engines, inputs
+from bench import chart, engines, inputs, inserts
 from bench.measure import Result, compare, respond
 from bench.scaling import CHANGES, SCALING
 from bench.sketching import SKETCHING
@@ -103,6 +103,14 @@ def print_responses(chosen: Mapping[str, engines.Engine], data: inputs.Input, ar
     print()
 
 
+def print_inserts(runs: int) -> None:
+    ours, theirs = (inserts.measure(each, runs) for each in (tools.ROOT / "build/inserts", inserts.datasketches()))
+    print_head("CPU nanoseconds for a bare insert", ["weir", "Apache DataSketches 4.1"])
+    for name, cost_ns in ours.items():
+        print_row([name, f"{cost_ns:.1f}", f"{theirs[name]:.1f}" if name in theirs else ""])
+    print()
+
+
 def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
@@ -127,6 +135,8 @@ def main() -> int:
         table[name] = compare(taking_part, workload, data[workload.signal], arguments.runs, arguments.seconds)
         print_row([f"`{name}`", *(cell(engine, table[name]) for engine in chosen)])
     print()
+    if SKETCHING.keys() & table.keys():
+        print_inserts(arguments.runs)
     if arguments.scaling:
         print_changes(table)
         print_responses(chosen, data["logs"], arguments)

@@ -158,6 +158,15 @@ static void add_items(weir_sketch *sketch, const weir_str *items, const int64_t 
     sketch->count += count;
 }
 
+static void prefetch(const weir_sketch *sketch, weir_str input)
+{
+    const weir_counting *s = (const weir_counting *)sketch;
+    uint64_t hash = hash_of(s, input);
+    for (unsigned row = 0; row < sketch->params.depth; row++)
+        __builtin_prefetch(&s->cells[cell_of(hash, row, s->column_bits)]);
+    if (s->candidates != NULL) __builtin_prefetch(s->candidates);
+}
+
 static weir_str text_of(const candidate *c)
 {
     return (weir_str){c->text, c->length};
@@ -221,6 +230,7 @@ const weir_sketch_kind weir_counting_kind = {
     .create = create,
     .release = release,
     .add_items = add_items,
+    .prefetch = prefetch,
     .merge = merge,
     .subtract = subtract,
     .write = {weir_counting_write_proto, weir_counting_write_proto_delta,

@@ -29,18 +29,39 @@ static uint64_t magnitude(int64_t value)
 
 /* ---- Writing ---- */
 
-static void write_row_sums(const weir_sketch *sketch, uint32_t number, bool squared,
+/* Frames have the sums that doubles give, cell by cell. While those are exact, integers give the
+ * same ones sooner. */
+static void sum_row(const int64_t *cells, size_t width, double *plain, double *squared)
+{
+    enum { EXACT_BITS = 16 }; /* The squares of a row of the greatest width stay below 2^53. */
+    uint64_t sum = 0, squares = 0, bits = 0;
+    for (size_t i = 0; i < width; i++) {
+        uint64_t cell = (uint64_t)cells[i];
+        sum += cell;
+        squares += cell * cell;
+        bits |= cell + (1 << EXACT_BITS);
+    }
+    bool exact = bits >> (EXACT_BITS + 1) == 0;
+    *plain = exact ? (double)(int64_t)sum : 0;
+    *squared = exact ? (double)squares : 0;
+    for (size_t i = 0; !exact && i < width; i++) {
+        *plain += (double)cells[i];
+        *squared += (double)cells[i] * (double)cells[i];
+    }
+}
+
+/* The fields have these numbers. CountSketch has none for the plain sums. */
+static void write_row_sums(const weir_sketch *sketch, uint32_t plain_field, uint32_t squared_field,
                            weir_writer *writer)
 {
-    size_t list = weir_pb_begin(writer, number);
-    const int64_t *cell = cells_of(sketch);
-    for (uint32_t row = 0; row < sketch->params.depth; row++) {
-        double sum = 0;
-        for (const int64_t *end = cell + sketch->params.width; cell < end; cell++)
-            if (*cell != 0) sum += squared ? (double)*cell * (double)*cell : (double)*cell;
-        weir_write(writer, &sum, sizeof sum);
-    }
-    weir_pb_end(writer, list);
+    double plain[WEIR_SKETCH_MAX_DEPTH], squared[WEIR_SKETCH_MAX_DEPTH];
+    size_t depth = sketch->params.depth, width = sketch->params.width;
+    for (size_t row = 0; row < depth; row++)
+        sum_row(cells_of(sketch) + row * width, width, &plain[row], &squared[row]);
+    if (!has_signs(&sketch->params))
+        weir_pb_write_bytes(writer, plain_field, (weir_str){(char *)plain, depth * sizeof *plain});
+    weir_pb_write_bytes(writer, squared_field,
+                        (weir_str){(char *)squared, depth * sizeof *squared});
 }
 
 void weir_counting_write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t threshold,
@@ -57,9 +78,8 @@ void weir_counting_write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t t
     writer->len += (size_t)(at - room);
     weir_pb_end(writer, list);
 
-    bool signs = has_signs(&sketch->params);
-    if (!signs) write_row_sums(sketch, STATE_MIN_SUMS, false, writer);
-    write_row_sums(sketch, signs ? STATE_SIGNED_SQUARES : STATE_MIN_SQUARES, true, writer);
+    write_row_sums(sketch, STATE_MIN_SUMS,
+                   has_signs(&sketch->params) ? STATE_SIGNED_SQUARES : STATE_MIN_SQUARES, writer);
 }
 
 /* A delta is three parallel lists. */
@@ -76,10 +96,8 @@ void weir_counting_write_proto_delta(const weir_sketch *sketch, uint64_t thresho
 {
     weir_pb_write_varint(writer, ROWS, sketch->params.depth);
     weir_pb_write_varint(writer, COLUMNS, sketch->params.width);
-    if (!has_signs(&sketch->params)) {
-        write_row_sums(sketch, DELTA_MIN_SUMS, false, writer);
-        write_row_sums(sketch, DELTA_MIN_SQUARES, true, writer);
-    }
+    if (!has_signs(&sketch->params))
+        write_row_sums(sketch, DELTA_MIN_SUMS, DELTA_MIN_SQUARES, writer);
     for (part which = 0; which < PARTS; which++) {
         size_t list = weir_pb_begin(writer, DELTA_ROWS + which);
         for (size_t i = 0, cells = weir_counting_cells(sketch); i < cells; i++) {
@@ -90,7 +108,7 @@ void weir_counting_write_proto_delta(const weir_sketch *sketch, uint64_t thresho
         }
         weir_wire_end_list(writer, list);
     }
-    if (has_signs(&sketch->params)) write_row_sums(sketch, DELTA_SIGNED_SQUARES, true, writer);
+    if (has_signs(&sketch->params)) write_row_sums(sketch, 0, DELTA_SIGNED_SQUARES, writer);
 }
 
 static void write_msgpack_shape(const weir_sketch *sketch, weir_writer *writer)

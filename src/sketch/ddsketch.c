@@ -3,7 +3,8 @@
  *
  * A full frame holds the positive store with its padding, so the store grows exactly as
  * asap_sketchlib's does. Frames have no place for zeros or negative numbers, which are counted
- * here all the same. A value beyond the reach of a full store goes to its nearest bucket. */
+ * here all the same and travel in a supplement. A value beyond the reach of a full store goes to
+ * its nearest bucket. */
 #include "sketch/kind.h"
 
 #include <float.h>
@@ -12,6 +13,7 @@
 enum { GROWTH_BUCKETS = 128 };
 enum { STATE_ALPHA = 1, STATE_COUNTS, STATE_OFFSET };
 enum { DELTA_BUCKETS = 1, BUCKET_INDEX = 1, BUCKET_COUNT = 2 };
+enum { SUPPLEMENT_ZEROS = 2 }; /* After the negative store's buckets, which are as in a delta. */
 
 /* The buckets from `offset` on. */
 typedef struct store {
@@ -21,9 +23,10 @@ typedef struct store {
 
 typedef struct ddsketch {
     weir_sketch base;
-    double gamma, log_gamma;
+    double log_gamma, buckets_per_octave;
     store positive, negative; /* By magnitude. */
     uint64_t zeros;
+    double gamma;
 } ddsketch;
 
 static weir_sketch *create(weir_pool *pool, const weir_sketch_params *params)
@@ -32,6 +35,7 @@ static weir_sketch *create(weir_pool *pool, const weir_sketch_params *params)
     if (dd == NULL) return NULL;
     dd->gamma = (1 + params->relative_accuracy) / (1 - params->relative_accuracy);
     dd->log_gamma = log(dd->gamma);
+    dd->buckets_per_octave = M_LN2 / dd->log_gamma;
     return &dd->base;
 }
 
@@ -106,6 +110,19 @@ static bool add_numbers(weir_sketch *sketch, const double *values, size_t count)
         weir_sketch_note_number(sketch, value);
     }
     return true;
+}
+
+/* A double's bits are a straight line through its logarithm, and a parabola bends that to within
+ * 0.008 of an octave. At the usual accuracy that is a third of a bucket. */
+static void prefetch(const weir_sketch *sketch, weir_str input)
+{
+    const ddsketch *dd = (const ddsketch *)sketch;
+    uint64_t bits = weir_load_u64(input.ptr);
+    const store *s = bits >> 63 ? &dd->negative : &dd->positive;
+    double part = (double)(int64_t)(bits << 12 >> 12) * 0x1p-52;
+    double octaves = (int)(bits << 1 >> 53) - 1023 + part + 0.346 * part * (1 - part);
+    uint32_t at = (uint32_t)((int32_t)(octaves * dd->buckets_per_octave) - s->offset);
+    if (at < (uint32_t)s->length) __builtin_prefetch(&s->counts[at]);
 }
 
 static bool cover(store *s, weir_pool *pool, const store *other)
@@ -203,9 +220,8 @@ static void write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t threshol
     weir_wire_write_varint(writer, STATE_OFFSET, weir_pb_zigzag(dd->positive.offset));
 }
 
-static void write_proto_delta(const weir_sketch *sketch, uint64_t threshold, weir_writer *writer)
+static void write_buckets(const store *s, uint64_t threshold, weir_writer *writer)
 {
-    const store *s = &((const ddsketch *)sketch)->positive;
     for (int32_t i = 0; i < s->length; i++) {
         if (s->counts[i] < threshold) continue;
         size_t entry = weir_pb_begin(writer, DELTA_BUCKETS);
@@ -213,6 +229,18 @@ static void write_proto_delta(const weir_sketch *sketch, uint64_t threshold, wei
         weir_wire_write_varint(writer, BUCKET_COUNT, s->counts[i]);
         weir_pb_end(writer, entry);
     }
+}
+
+static void write_proto_delta(const weir_sketch *sketch, uint64_t threshold, weir_writer *writer)
+{
+    write_buckets(&((const ddsketch *)sketch)->positive, threshold, writer);
+}
+
+void weir_sketch_write_supplement(const weir_sketch *sketch, weir_writer *writer)
+{
+    const ddsketch *dd = (const ddsketch *)sketch;
+    write_buckets(&dd->negative, 1, writer);
+    weir_wire_write_varint(writer, SUPPLEMENT_ZEROS, dd->zeros);
 }
 
 static void write_msgpack(const weir_sketch *sketch, WEIR_UNUSED uint64_t threshold,
@@ -248,11 +276,10 @@ static bool is_within_doubles(const ddsketch *dd, int64_t index, int64_t padding
     return fabs((double)index) <= reach;
 }
 
-static weir_status take_bucket(weir_frame *frame, int64_t index, uint64_t count)
+static weir_status take_into(weir_frame *frame, store *s, int64_t index, uint64_t count)
 {
     if (count == 0) return WEIR_OK;
     ddsketch *dd = (ddsketch *)frame->sketch;
-    store *s = &dd->positive;
     if (!is_within_doubles(dd, index, 0))
         return weir_frame_refuse(frame, "a bucket lies beyond every number");
     if (count > WEIR_SKETCH_MAX_COUNT - dd->base.count)
@@ -264,6 +291,11 @@ static weir_status take_bucket(weir_frame *frame, int64_t index, uint64_t count)
     *counter += count;
     dd->base.count += count;
     return WEIR_OK;
+}
+
+static weir_status take_bucket(weir_frame *frame, int64_t index, uint64_t count)
+{
+    return take_into(frame, &((ddsketch *)frame->sketch)->positive, index, count);
 }
 
 static weir_status begin_store(weir_frame *frame, double alpha, int64_t offset, size_t length)
@@ -292,17 +324,35 @@ static weir_status read_proto(weir_frame *frame)
     return WEIR_OK;
 }
 
-static weir_status read_proto_delta(weir_frame *frame)
+static weir_status read_buckets(weir_frame *frame, store *s)
 {
-    WEIR_TRY(weir_frame_begin(frame, frame->expected));
     weir_pb_reader reader = weir_pb_reader_on(frame->bytes);
     for (weir_pb_field field; weir_pb_next(&reader, &field);) {
         if (field.tag != WEIR_PB_TAG(DELTA_BUCKETS, WEIR_PB_BYTES)) continue;
         WEIR_TRY(weir_wire_check(field.bytes, frame->err));
-        WEIR_TRY(take_bucket(frame, weir_pb_unzigzag(weir_wire_varint(field.bytes, BUCKET_INDEX)),
-                             weir_wire_varint(field.bytes, BUCKET_COUNT)));
+        WEIR_TRY(take_into(frame, s, weir_pb_unzigzag(weir_wire_varint(field.bytes, BUCKET_INDEX)),
+                           weir_wire_varint(field.bytes, BUCKET_COUNT)));
     }
     return WEIR_OK;
+}
+
+static weir_status read_proto_delta(weir_frame *frame)
+{
+    WEIR_TRY(weir_frame_begin(frame, frame->expected));
+    return read_buckets(frame, &((ddsketch *)frame->sketch)->positive);
+}
+
+weir_status weir_sketch_read_supplement(weir_sketch *sketch, weir_str supplement, weir_error *err)
+{
+    ddsketch *dd = (ddsketch *)sketch;
+    weir_frame frame = {supplement, sketch->pool, .sketch = sketch, .err = err};
+    WEIR_TRY(weir_wire_check(supplement, err));
+    uint64_t zeros = weir_wire_varint(supplement, SUPPLEMENT_ZEROS);
+    if (zeros > WEIR_SKETCH_MAX_COUNT - sketch->count)
+        return weir_frame_refuse(&frame, "its count is too large");
+    dd->zeros += zeros;
+    sketch->count += zeros;
+    return read_buckets(&frame, &dd->negative);
 }
 
 static weir_status read_msgpack(weir_frame *frame)
@@ -338,6 +388,7 @@ const weir_sketch_kind weir_ddsketch_kind = {
     .create = create,
     .release = release,
     .add_numbers = add_numbers,
+    .prefetch = prefetch,
     .merge = merge,
     .subtract = subtract,
     .distribution = distribution,

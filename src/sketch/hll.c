@@ -54,6 +54,12 @@ static void add_items(weir_sketch *sketch, const weir_str *items,
     sketch->count += count;
 }
 
+static void prefetch(const weir_sketch *sketch, weir_str input)
+{
+    uint64_t hash = XXH3_64bits_withSeed(input.ptr, input.len, HASH_SEED);
+    __builtin_prefetch(&((const hll *)sketch)->registers[hash >> (64 - sketch->params.precision)]);
+}
+
 static bool merge(weir_sketch *into, const weir_sketch *from)
 {
     uint8_t *ours = ((hll *)into)->registers;
@@ -234,6 +240,7 @@ const weir_sketch_kind weir_hll_kind = {
     .create = create,
     .add_numbers = add_numbers,
     .add_items = add_items,
+    .prefetch = prefetch,
     .merge = merge,
     .subtract = subtract,
     .write = {write_proto, write_proto_delta, write_msgpack, write_msgpack_delta},

@@ -40,6 +40,8 @@ typedef struct weir_sketch_kind {
                       size_t count);
     weir_status (*read[WEIR_SKETCH_ENCODING_COUNT])(weir_frame *frame);
 
+    /* What adding it would touch. A sketch of numbers is given a number's bytes. */
+    void (*prefetch)(const weir_sketch *sketch, weir_str input);
     bool (*merge)(weir_sketch *into, const weir_sketch *from);
     void (*subtract)(weir_sketch *sketch, const weir_sketch *earlier);
     bool (*distribution)(const weir_sketch *sketch, weir_arena *arena, weir_distribution *out);

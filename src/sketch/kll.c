@@ -28,10 +28,10 @@ typedef struct kll {
     weir_sketch base;
     item *items;
     size_t length, room;
-    coin coin;
     uint32_t k, level_count;
-    uint32_t sizes[MAX_LEVELS];           /* Every level but 0 is sorted. */
     uint16_t capacities[MAX_SHRINKS + 1]; /* By distance from the top level. */
+    uint32_t sizes[MAX_LEVELS];           /* Every level but 0 is sorted. */
+    coin coin;
 } kll;
 
 /* Its own inverse. */
@@ -173,6 +173,12 @@ static bool add_numbers(weir_sketch *sketch, const double *values, size_t count)
         if (is_too_full(s, 0)) compact(s);
     }
     return true;
+}
+
+static void prefetch(const weir_sketch *sketch, WEIR_UNUSED weir_str input)
+{
+    const kll *s = (const kll *)sketch;
+    if (s->items != NULL) __builtin_prefetch(s->items + s->length);
 }
 
 /* Compacts any level, and keeps the total weight. */
@@ -436,6 +442,7 @@ const weir_sketch_kind weir_kll_kind = {
     .create = create,
     .release = release,
     .add_numbers = add_numbers,
+    .prefetch = prefetch,
     .merge = merge,
     .distribution = distribution,
     .write = {[WEIR_PROTO_FULL] = write_proto, [WEIR_MSGPACK_FULL] = write_msgpack},

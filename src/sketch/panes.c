@@ -15,6 +15,7 @@ static void remove_series(weir_pane *pane, weir_series *series)
 {
     pane->ordinary_count -= !weir_key_is_overflow(series->key);
     weir_map_remove(&pane->by_key, series->key);
+    weir_memo_clear(&pane->memo);
     weir_list_remove(&series->link);
     weir_sketch_destroy(series->sketch);
     weir_free(series);
@@ -53,6 +54,15 @@ weir_series *weir_pane_find(weir_pane *pane, weir_str key)
         weir_list_append(&pane->ordinary, &series->link);
     }
     return series;
+}
+
+/* Where series are evicted, only weir_pane_find may find them, since it keeps their order. */
+void weir_pane_remember(weir_pane *pane, weir_fingerprint fingerprint, weir_series *series)
+{
+    enum { FINGERPRINTS_PER_SERIES = 8 }; /* Attributes may come in any order. */
+    if (!pane->panes->config->evict &&
+        pane->memo.count < FINGERPRINTS_PER_SERIES * pane->ordinary_count)
+        weir_memo_put(&pane->memo, pane->panes->pool, fingerprint, series);
 }
 
 static bool is_short_of_memory(const weir_panes *panes)
@@ -153,6 +163,7 @@ static void destroy_pane(weir_pane *pane)
         weir_free(series);
     }
     weir_map_release(&pane->by_key);
+    weir_memo_clear(&pane->memo);
     weir_free(pane);
 }
 

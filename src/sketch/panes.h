@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "sketch/key.h"
+#include "sketch/memo.h"
 #include "sketch/sketch.h"
 
 enum { WEIR_PANE_MAX_OVERFLOW_SERIES = 1024 };
@@ -33,6 +34,7 @@ typedef struct weir_pane {
     uint64_t start_ns;
     uint64_t held_until_ns; /* For the caller. */
     weir_map by_key;
+    weir_memo memo;
     weir_link ordinary, overflow;
     size_t ordinary_count, max_overflow_series;
 } weir_pane;
@@ -64,6 +66,8 @@ WEIR_NODISCARD weir_pane *weir_panes_open(weir_panes *panes, uint64_t start_ns);
 
 /* The series with this key, or NULL. It counts as fed. */
 weir_series *weir_pane_find(weir_pane *pane, weir_str key);
+/* Lets the pane's memo lead to this series of its own, until any series leaves the pane. */
+void weir_pane_remember(weir_pane *pane, weir_fingerprint fingerprint, weir_series *series);
 /* Keeps a place for a series. WEIR_FULL if there is none. */
 WEIR_NODISCARD weir_status weir_pane_reserve(weir_pane *pane, weir_str key);
 /* The series that takes this key's data, with a sketch: its own, or else its overflow series.

@@ -4,6 +4,10 @@
 #include <math.h>
 
 enum { ENVELOPE_VERSION = 1, ENVELOPE_SAMPLE_RATE = 4, FORMAT_VERSION = 1 };
+enum {
+    CACHE_LINE_BYTES = 64,
+    HOT_BYTES = 128
+}; /* An insert reads about this much of a structure. */
 
 static const struct {
     const char *name, *short_name;
@@ -165,6 +169,20 @@ void weir_sketch_add_items(weir_sketch *sketch, const weir_str *items, const int
                            size_t count)
 {
     kind_of(sketch)->add_items(sketch, items, weights, count);
+}
+
+void weir_sketch_prefetch(weir_sketch *const *sketches, const double *values, const weir_str *items,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = 0; sketches[i] != NULL && at <= HOT_BYTES; at += CACHE_LINE_BYTES)
+            __builtin_prefetch((const char *)sketches[i] + at);
+    for (size_t i = 0; i < count; i++) {
+        if (sketches[i] == NULL) continue;
+        weir_str input =
+            items != NULL ? items[i] : (weir_str){(const char *)&values[i], sizeof *values};
+        kind_of(sketches[i])->prefetch(sketches[i], input);
+    }
 }
 
 weir_status weir_sketch_merge(weir_sketch *into, const weir_sketch *from, weir_error *err)

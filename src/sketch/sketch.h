@@ -96,6 +96,12 @@ WEIR_NODISCARD bool weir_sketch_add_numbers(weir_sketch *sketch, const double *v
 void weir_sketch_add_items(weir_sketch *sketch, const weir_str *items, const int64_t *weights,
                            size_t count);
 
+/* Many sketches together outgrow the cache, and feeding them in turn would wait for memory at each.
+ * Before such a round, this fetches what each will touch. Sketch i, which may be NULL, is about to
+ * get items[i], or if there are no items, values[i]. */
+void weir_sketch_prefetch(weir_sketch *const *sketches, const double *values, const weir_str *items,
+                          size_t count);
+
 /* Adds all that `from` has seen, or fails and changes nothing. It may be on another pool. It is
  * WEIR_INVALID unless both have the same type and dimensions. */
 WEIR_NODISCARD weir_status weir_sketch_merge(weir_sketch *into, const weir_sketch *from,
@@ -168,6 +174,11 @@ void weir_sketch_write(const weir_sketch *sketch, weir_sketch_encoding encoding,
                        weir_writer *writer);
 /* The observations that a frame leaves out: a DDSketch's zeros and negative numbers. */
 uint64_t weir_sketch_unwritable(const weir_sketch *sketch);
+/* Those, in a protobuf message of weir's own, to travel beside a DDSketch's frame. Reading adds
+ * them to a DDSketch, which on failure may have some of them. */
+void weir_sketch_write_supplement(const weir_sketch *sketch, weir_writer *writer);
+WEIR_NODISCARD weir_status weir_sketch_read_supplement(weir_sketch *sketch, weir_str supplement,
+                                                       weir_error *err);
 
 /* Makes a sketch of a frame from anywhere. A frame of other dimensions than `params` is refused
  * before anything is allocated. Either protobuf encoding reads both kinds of protobuf frame. */

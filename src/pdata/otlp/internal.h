@@ -79,8 +79,12 @@ static WEIR_ALWAYS_INLINE const char *weir_otlp_read(const char *at, weir_pb_fie
         field->bytes = (weir_str){at, length};
         return at + length;
     }
-    if ((tag & 7) == WEIR_PB_VARINT)
-        return weir_pb_read_varint(at, at + WEIR_PB_MAX_VARINT, &field->value);
+    if ((tag & 7) == WEIR_PB_VARINT) {
+        uint64_t value = 0; /* Lending the field's own address would keep all of it in memory. */
+        at = weir_pb_read_varint(at, at + WEIR_PB_MAX_VARINT, &value);
+        field->value = value;
+        return at;
+    }
     if ((tag & 7) == WEIR_PB_FIXED64) {
         field->value = weir_load_u64(at);
         return at + sizeof(uint64_t);

@@ -31,23 +31,47 @@ typedef struct projection {
     uint64_t key_lengths;
 } projection;
 
+/* Nearly every attribute is a short key, and then a short string or a small integer. */
+static WEIR_ALWAYS_INLINE weir_value read_attribute(weir_str key_value, weir_str *key)
+{
+    const char *at = key_value.ptr;
+    if (key_value.len >= 2 &&
+        weir_otlp_is_short(at, WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES))) {
+        *key = (weir_str){at + 2, (uint8_t)at[1]};
+        const char *value = key->ptr + key->len;
+        size_t left = key_value.len - 2 - key->len;
+        if (left >= 4 &&
+            weir_otlp_is_short(value, WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES)) &&
+            (uint8_t)value[1] == left - 2) {
+            weir_pb_field field;
+            if (weir_otlp_is_short(value + 2, WEIR_PB_TAG(WEIR_ANY_STRING, WEIR_PB_BYTES)))
+                return weir_value_bytes(WEIR_TYPE_STRING, (weir_str){value + 4, (uint8_t)value[3]});
+            if (value[2] == WEIR_PB_TAG(WEIR_ANY_INT, WEIR_PB_VARINT)) {
+                weir_otlp_read(value + 2, &field);
+                return weir_value_integer(WEIR_TYPE_INT, (int64_t)field.value);
+            }
+        }
+    }
+    return weir_key_value_read(key_value, key);
+}
+
 static WEIR_ALWAYS_INLINE void store_attribute(const projection *p, uint32_t row,
                                                weir_str key_value)
 {
     weir_str key = weir_otlp_key(key_value);
     for (size_t i = 0; i < p->key_count; i++)
         if (weir_str_equal(key, p->keys[i].key))
-            weir_vector_set(p->keys[i].vector, row, weir_key_value_read(key_value, &key));
+            weir_vector_set(p->keys[i].vector, row, read_attribute(key_value, &key));
 }
 
-static void store_span_time(const projection *p, uint32_t row, weir_pb_field field)
+static void store_span_time(const projection *p, uint32_t row, uint32_t tag, uint64_t time_ns)
 {
-    bool is_start = field.tag >> 3 == WEIR_SPAN_START_TIME;
+    bool is_start = tag >> 3 == WEIR_SPAN_START_TIME;
     if (is_start && (p->wanted & BIT(START_TIME)))
-        p->vectors[WEIR_FIELD_START_TIME]->words[row].integer = (int64_t)field.value;
+        p->vectors[WEIR_FIELD_START_TIME]->words[row].integer = (int64_t)time_ns;
     if (p->wanted & BIT(DURATION)) {
         int64_t *duration = &p->vectors[WEIR_FIELD_DURATION]->words[row].integer;
-        *duration = (int64_t)((uint64_t)*duration + (is_start ? 0 - field.value : field.value));
+        *duration = (int64_t)((uint64_t)*duration + (is_start ? 0 - time_ns : time_ns));
     }
 }
 
@@ -60,19 +84,19 @@ static void store_metric_type(const projection *p, uint32_t row, weir_metric_typ
 
 /* A default is not stored, since the vector already says what an unset field reads as. */
 static WEIR_ALWAYS_INLINE void store(weir_vector *vector, uint32_t row,
-                                     const weir_otlp_field *known, weir_pb_field field)
+                                     const weir_otlp_field *known, weir_str bytes, uint64_t number)
 {
     weir_value value;
     if (known->kind == WEIR_OTLP_STRING) {
-        if (field.bytes.len == 0) return;
-        value = weir_value_bytes(WEIR_TYPE_STRING, field.bytes);
+        if (bytes.len == 0) return;
+        value = weir_value_bytes(WEIR_TYPE_STRING, bytes);
     } else if (known->kind == WEIR_OTLP_MESSAGE) {
-        value = weir_any_value_read(field.bytes);
+        value = weir_any_value_read(bytes);
     } else if (known->kind >= WEIR_OTLP_TRACE_ID) {
-        if (!weir_otlp_id_is_set(known->kind, field.bytes)) return;
-        value = weir_value_bytes(WEIR_TYPE_BYTES, field.bytes);
+        if (!weir_otlp_id_is_set(known->kind, bytes)) return;
+        value = weir_value_bytes(WEIR_TYPE_BYTES, bytes);
     } else {
-        uint64_t bits = weir_otlp_decode(known->kind, field.value);
+        uint64_t bits = weir_otlp_decode(known->kind, number);
         if (bits == 0 && known->label == WEIR_OTLP_SINGLE) return;
         weir_type type = known->kind == WEIR_OTLP_FIXED64  ? WEIR_TYPE_TIMESTAMP
                          : known->kind == WEIR_OTLP_DOUBLE ? WEIR_TYPE_DOUBLE
@@ -102,12 +126,13 @@ static WEIR_ALWAYS_INLINE void walk(const projection *p, uint32_t row,
             store_attribute(p, row, field.bytes);
             at = weir_otlp_skip_attributes(at, end, message->attributes, p->key_lengths);
         } else if (known->serves == WEIR_OTLP_SPAN_TIMES) {
-            store_span_time(p, row, field);
+            store_span_time(p, row, field.tag, field.value);
         } else {
             if (weir_otlp_is_part(known))
                 walk_part(p, row, known, field.bytes);
             else
-                store(p->vectors[__builtin_ctz(known->serves)], row, known, field);
+                store(p->vectors[__builtin_ctz(known->serves)], row, known, field.bytes,
+                      field.value);
             wanted &= ~known->serves;
             if (wanted == 0) return;
         }
@@ -122,6 +147,16 @@ static void walk_part(const projection *p, uint32_t row, const weir_otlp_field *
     if (wanted != 0) walk(p, row, part->message, bytes, wanted);
 }
 
+/* Only a point's message varies, and that with its parent. `last` is that of the row before. */
+static WEIR_ALWAYS_INLINE const weir_otlp_message *message_of(const weir_otlp_batch *batch,
+                                                              weir_level level,
+                                                              const uint32_t *parents, uint32_t row,
+                                                              const weir_otlp_message *last)
+{
+    bool same = row > 0 && (level != WEIR_LEVEL_POINT || parents[row] == parents[row - 1]);
+    return same ? last : weir_otlp_row_message(batch, level, row);
+}
+
 static WEIR_NOINLINE void walk_rows(const projection *shared, const weir_otlp_batch *batch,
                                     weir_level level)
 {
@@ -130,12 +165,12 @@ static WEIR_NOINLINE void walk_rows(const projection *shared, const weir_otlp_ba
     const weir_otlp_tier tier = batch->tiers[level];
     const char *bytes = batch->bytes.ptr;
     const uint32_t wanted = shared->wanted;
+    const weir_otlp_message *message = NULL;
     for (uint32_t row = 0; row < tier.count; row++) {
         __builtin_prefetch(bytes +
                            tier.rows[WEIR_MIN(row + PREFETCH_ROWS, tier.count - 1)].content);
         weir_otlp_row at = tier.rows[row];
-        const weir_otlp_message *message =
-            level == WEIR_LEVEL_POINT ? weir_otlp_row_message(batch, level, row) : tier.message;
+        message = message_of(batch, level, tier.parents, row, message);
         walk(shared, row, message, (weir_str){bytes + at.content, at.end - at.content}, wanted);
     }
 }
@@ -194,35 +229,55 @@ weir_status weir_otlp_project(weir_batch *batch, const weir_path *paths, size_t 
     return WEIR_OK;
 }
 
-/* Counts a row's attributes in `out->rows.count`, and stores them too if there is a `parents`. */
-static void gather_attributes(const weir_otlp_message *message, weir_str bytes, uint32_t row,
-                              uint32_t *parents, weir_attributes *out)
+/* Where the attributes of a level are going. With no `parents` they are only counted. */
+typedef struct gathering {
+    uint32_t count, *parents;
+    weir_vector keys, values;
+} gathering;
+
+static WEIR_ALWAYS_INLINE void gather_attribute(gathering *g, weir_str key_value, uint32_t row)
+{
+    uint32_t entry = g->count++;
+    if (g->parents == NULL) return;
+    weir_str key;
+    weir_vector_set(&g->values, entry, read_attribute(key_value, &key));
+    weir_vector_set(&g->keys, entry, weir_value_bytes(WEIR_TYPE_STRING, key));
+    g->parents[entry] = row;
+}
+
+static WEIR_ALWAYS_INLINE void gather_row(gathering *g, const weir_otlp_message *message,
+                                          weir_str bytes, uint32_t row)
 {
     for (const char *at = bytes.ptr, *end = at + bytes.len; at < end;) {
         weir_pb_field field;
         at = weir_otlp_read(at, &field);
         const weir_otlp_field *known = weir_otlp_field_of(message, field.tag);
         if ((known->serves & BIT(ATTRIBUTE)) == 0) continue;
-        if (weir_otlp_is_part(known)) {
-            gather_attributes(known->message, field.bytes, row, parents, out);
-            return;
+        if (weir_otlp_is_part(known)) { /* All of them are in there. */
+            message = known->message;
+            at = field.bytes.ptr;
+            end = at + field.bytes.len;
+            continue;
         }
-        uint32_t entry = out->rows.count++;
-        if (parents == NULL) continue;
-        weir_str key;
-        weir_vector_set(&out->values, entry, weir_key_value_read(field.bytes, &key));
-        weir_vector_set(&out->keys, entry, weir_value_bytes(WEIR_TYPE_STRING, key));
-        parents[entry] = row;
+        gather_attribute(g, field.bytes, row);
+        for (; at < end && weir_otlp_is_short(at, field.tag); at += 2 + (uint8_t)at[1])
+            gather_attribute(g, (weir_str){at + 2, (uint8_t)at[1]}, row);
     }
 }
 
-static void gather_level(const weir_otlp_batch *batch, weir_level level, uint32_t *parents,
-                         weir_attributes *out)
+/* It works on a copy, which no store to a vector's bytes can alias. Returns the count. */
+static WEIR_ALWAYS_INLINE uint32_t gather_level(const weir_otlp_batch *batch, weir_level level,
+                                                gathering g)
 {
-    out->rows = (weir_rows){0, parents};
-    for (uint32_t row = 0; row < batch->tiers[level].count; row++)
-        gather_attributes(weir_otlp_row_message(batch, level, row),
-                          weir_otlp_row_bytes(batch, level, row), row, parents, out);
+    const weir_otlp_tier tier = batch->tiers[level];
+    const char *bytes = batch->bytes.ptr;
+    const weir_otlp_message *message = NULL;
+    for (uint32_t row = 0; row < tier.count; row++) {
+        weir_otlp_row at = tier.rows[row];
+        message = message_of(batch, level, tier.parents, row, message);
+        gather_row(&g, message, (weir_str){bytes + at.content, at.end - at.content}, row);
+    }
+    return g.count;
 }
 
 weir_status weir_otlp_attributes(weir_batch *base, weir_level level, weir_arena *arena,
@@ -230,11 +285,12 @@ weir_status weir_otlp_attributes(weir_batch *base, weir_level level, weir_arena 
 {
     weir_otlp_batch *batch = weir_otlp_batch_of(base);
     WEIR_TRY(weir_otlp_index(batch, level, err));
-    gather_level(batch, level, NULL, out);
-    uint32_t count = out->rows.count, *parents = WEIR_ARENA_ARRAY(arena, uint32_t, count);
+    uint32_t count = gather_level(batch, level, (gathering){0});
+    uint32_t *parents = WEIR_ARENA_ARRAY(arena, uint32_t, count);
     if (parents == NULL || !weir_vector_create(arena, count, &out->keys) ||
         !weir_vector_create(arena, count, &out->values))
         return weir_fail_memory(err);
-    gather_level(batch, level, parents, out);
+    out->rows = (weir_rows){count, parents};
+    gather_level(batch, level, (gathering){0, parents, out->keys, out->values});
     return WEIR_OK;
 }

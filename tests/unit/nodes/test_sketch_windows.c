@@ -85,6 +85,29 @@ TEST(metrics_resources_and_look_alike_labels_stay_apart)
     sim_finish(s);
 }
 
+/* The first time, each is found by its key. After that it is found by its fingerprint. */
+TEST(look_alike_series_stay_apart_when_they_come_again)
+{
+    static const char *const pipelines[] = {
+        ABSORBING(""), ABSORBING("aggregate_by: [a, b]"),
+        ABSORBING("aggregate_by: [a], group_by: {b: 'attributes[\"b\"]'}")};
+    for (size_t i = 0; i < WEIR_COUNT_OF(pipelines); i++) {
+        sim *s = sim_start(pipelines[i]);
+        for (int round = 0; round < 3; round++)
+            send_points(s, {0, 1, "a=1,b=2"}, {0, 2, "a=2,b=1"}, {0, 3, "a=1"}, {0, 4, "b=1"},
+                        {0, 5, "a=3,a=4"}, {0, 6, "a=4,a=3"}, {0, 7, "a=1", "x"},
+                        {0, 8, "a=1", .resource = "a=1"}, {0, 9, "a="}, {0, 10});
+        sim_advance(s, SECONDS(1));
+        const char *lines = take_output(s);
+        for (int value = 1; value <= 10; value++) {
+            char ending[16];
+            (void)snprintf(ending, sizeof ending, "n=3 %d\n", value);
+            assert_contains(lines, ending);
+        }
+        sim_finish(s);
+    }
+}
+
 TEST(grouping_keys_merge_series)
 {
     static const struct {
@@ -270,7 +293,7 @@ TEST(a_series_sends_deltas_after_its_first_frame)
                  "..1000 o |k=a,_asap_encoding=MSGPACK 0\n"
                  "..2000 o |k=a,_asap_encoding=MSGPACK_DELTA 0\n"
                  "..2000 o |k=b,_asap_encoding=MSGPACK 0\n");
-    assert_int_equal(counted(s, "not_in_envelopes"), 2);
+    assert_int_equal(counted(s, "not_in_frames"), 2);
     sim_finish(s);
 }
 
@@ -454,6 +477,7 @@ TEST_MAIN(cmocka_unit_test(a_window_closes_at_its_end_and_points_go_by_their_own
           cmocka_unit_test(batch_mode_goes_by_arrival),
           cmocka_unit_test(a_point_is_in_every_sliding_window_that_is_still_open),
           cmocka_unit_test(metrics_resources_and_look_alike_labels_stay_apart),
+          cmocka_unit_test(look_alike_series_stay_apart_when_they_come_again),
           cmocka_unit_test(grouping_keys_merge_series),
           cmocka_unit_test(what_does_not_match_passes_through),
           cmocka_unit_test(the_series_cap_holds_across_cores_and_loses_nothing),

@@ -33,23 +33,50 @@ void weir_label_write_text(weir_writer *writer, const weir_label *label)
     }
 }
 
-/* A counting sort by row, which keeps each row's attributes in their order. */
+static WEIR_ALWAYS_INLINE weir_label label_of(const weir_attributes *all, uint32_t i)
+{
+    return weir_label_at(weir_value_str(weir_vector_row(&all->keys, i)), &all->values, i);
+}
+
+/* False if it finds that the attributes are not in the order of their rows. */
+static bool take_in_order(weir_attributes all, uint32_t rows, weir_row_labels out)
+{
+    uint32_t row = 0;
+    for (uint32_t i = 0; i < all.rows.count; i++) {
+        uint32_t parent = all.rows.parents[i];
+        if (parent < row) return false;
+        while (row < parent)
+            out.starts[++row] = i;
+        out.labels[i] = label_of(&all, i);
+    }
+    while (row < rows)
+        out.starts[++row] = all.rows.count;
+    return true;
+}
+
+/* A counting sort, which keeps each row's attributes in their order. */
+static void sort_by_row(weir_attributes all, uint32_t rows, weir_row_labels out)
+{
+    uint32_t *next = out.starts + 1;
+    memset(next, 0, ((size_t)rows + 1) * sizeof *next);
+    for (uint32_t i = 0; i < all.rows.count; i++)
+        next[all.rows.parents[i] + 1]++;
+    for (uint32_t row = 0; row < rows; row++)
+        next[row + 1] += next[row];
+    for (uint32_t i = 0; i < all.rows.count; i++)
+        out.labels[next[all.rows.parents[i]]++] = label_of(&all, i);
+}
+
 weir_status weir_row_labels_read(weir_batch *batch, weir_level level, uint32_t rows,
                                  weir_arena *arena, weir_row_labels *out, weir_error *err)
 {
     weir_attributes all;
     WEIR_TRY(weir_batch_attributes(batch, level, arena, &all, err));
     out->labels = WEIR_ARENA_ARRAY(arena, weir_label, all.rows.count);
-    out->starts = weir_arena_zeroed(arena, (size_t)rows + 2, sizeof *out->starts);
+    out->starts = WEIR_ARENA_ARRAY(arena, uint32_t, (size_t)rows + 2);
     if (out->labels == NULL || out->starts == NULL) return weir_fail_memory(err);
-    uint32_t *next = out->starts + 1;
-    for (uint32_t i = 0; i < all.rows.count; i++)
-        next[all.rows.parents[i] + 1]++;
-    for (uint32_t row = 0; row < rows; row++)
-        next[row + 1] += next[row];
-    for (uint32_t i = 0; i < all.rows.count; i++)
-        out->labels[next[all.rows.parents[i]]++] =
-            weir_label_at(weir_value_str(weir_vector_row(&all.keys, i)), &all.values, i);
+    out->starts[0] = 0;
+    if (!take_in_order(all, rows, *out)) sort_by_row(all, rows, *out);
     return WEIR_OK;
 }
 
@@ -87,6 +114,7 @@ bool weir_envelope_find(const weir_label *labels, size_t count, weir_envelope *o
     *out = (weir_envelope){
         .frame = frame,
         .candidates = value_of(labels, count, WEIR_STR(WEIR_ATTRIBUTE_CANDIDATES)),
+        .supplement = value_of(labels, count, WEIR_STR(WEIR_ATTRIBUTE_SUPPLEMENT)),
         .type = name_of(value_of(labels, count, WEIR_STR(WEIR_ATTRIBUTE_TYPE))),
         .encoding = name_of(value_of(labels, count, WEIR_STR(WEIR_ATTRIBUTE_ENCODING))),
         .agg_id = number_of(value_of(labels, count, WEIR_STR(WEIR_ATTRIBUTE_AGG_ID))),
@@ -101,6 +129,16 @@ bool weir_envelope_owns(weir_str name)
 {
     return weir_str_starts_with(name, WEIR_STR("_asap_")) ||
            weir_str_is(name, WEIR_ATTRIBUTE_SAMPLES) || weir_str_is(name, WEIR_ATTRIBUTE_SECONDS);
+}
+
+static weir_status add_supplement(weir_value supplement, weir_sketch **sketch, weir_error *err)
+{
+    if (supplement.type != WEIR_TYPE_BYTES) return WEIR_OK;
+    weir_status status = weir_sketch_read_supplement(*sketch, weir_value_str(supplement), err);
+    if (status == WEIR_OK) return WEIR_OK;
+    weir_sketch_destroy(*sketch);
+    *sketch = NULL;
+    return weir_fail_within(err, status, WEIR_ATTRIBUTE_SUPPLEMENT);
 }
 
 weir_status weir_envelope_open(const weir_envelope *envelope, __typeof__(weir_sketch_read) *read,
@@ -120,6 +158,7 @@ weir_status weir_envelope_open(const weir_envelope *envelope, __typeof__(weir_sk
         return weir_fail(err, WEIR_INVALID, WEIR_ATTRIBUTE_ENVELOPE " does not hold bytes");
     WEIR_TRY(read(pool, params, encoding, weir_value_str(envelope->frame), out, err));
 
+    if (params->type == WEIR_DDSKETCH) return add_supplement(envelope->supplement, out, err);
     if (envelope->candidates.type != WEIR_TYPE_ARRAY || !weir_sketch_has_frequencies(params->type))
         return WEIR_OK;
     weir_pb_reader items = weir_pb_reader_on(weir_value_str(envelope->candidates));

@@ -1,5 +1,6 @@
 /* How a sketch travels as a metric: a Gauge point with the value 0, whose attributes are the
- * series' labels and those below. All but the last two are ASAP's. */
+ * series' labels and those below. The last three are weir's own: ASAP reads only
+ * strings as labels, so it passes over them. */
 #pragma once
 
 #include "pdata/batch.h"
@@ -15,8 +16,9 @@
 #define WEIR_ATTRIBUTE_END "_asap_window_end_ms"
 #define WEIR_ATTRIBUTE_SAMPLES "sample_count"
 #define WEIR_ATTRIBUTE_SECONDS "window_duration_seconds"
-#define WEIR_ATTRIBUTE_CANDIDATES "_asap_candidates" /* An array, which ASAP does not read. */
-#define WEIR_ATTRIBUTE_REQUEST_ID "_asap_request_id" /* On the scope; see repeats.h. */
+#define WEIR_ATTRIBUTE_CANDIDATES "_asap_candidates"   /* A counting sketch's frequent items. */
+#define WEIR_ATTRIBUTE_SUPPLEMENT "_asap_not_positive" /* What a DDSketch's frame leaves out. */
+#define WEIR_ATTRIBUTE_REQUEST_ID "_asap_request_id"   /* On the scope; see repeats.h. */
 
 /* Labels that the node adds, so that what it keeps apart can be told apart. */
 #define WEIR_LABEL_METRIC "source_metric"
@@ -67,7 +69,7 @@ static inline const weir_label *weir_labels_find(const weir_label *labels, size_
 
 /* What the attributes of a point say. It borrows from them. */
 typedef struct weir_envelope {
-    weir_value frame, candidates;
+    weir_value frame, candidates, supplement;
     weir_str type, encoding; /* Empty if unspecified. */
     uint64_t agg_id;
     uint64_t start_ns, end_ns; /* 0 if not given. */

@@ -1,23 +1,27 @@
 #include "nodes/processors/asap_sketches/naming.h"
 
+#include "base/hash.h"
+
+#include <limits.h>
+
 void weir_naming_init(weir_naming *naming, weir_pool *pool, const weir_asap_config *config,
                       const weir_asap_rows *rows, weir_str origin)
 {
     naming->config = config;
     naming->rows = rows;
     naming->origin = origin;
-    naming->key = naming->resource = naming->text = weir_writer_on(pool);
-    naming->plan = NULL;
+    naming->prefix = naming->resource = naming->text = weir_writer_on(pool);
+    naming->plan = naming->printed_plan = NULL;
 }
 
 void weir_naming_release(weir_naming *naming)
 {
-    weir_writer_release(&naming->key);
+    weir_writer_release(&naming->prefix);
     weir_writer_release(&naming->resource);
     weir_writer_release(&naming->text);
 }
 
-/* Leaves just the origin, resource and metric in the key. False if the resource has too many
+/* Makes the prefix a key of the origin, resource and metric. False if the resource has too many
  * labels. */
 static bool begin_key(weir_naming *n, const weir_plan *plan, uint32_t row, weir_str metric)
 {
@@ -37,15 +41,13 @@ static bool begin_key(weir_naming *n, const weir_plan *plan, uint32_t row, weir_
         }
     }
     if (!same_resource || n->metric.ptr != metric.ptr || n->metric.len != metric.len) {
-        n->key.len = 0;
-        weir_key_write(&n->key,
+        n->prefix.len = 0;
+        weir_key_write(&n->prefix,
                        &(weir_key_parts){n->origin, weir_writer_str(&n->resource), metric});
-        n->prefix_bytes = n->key.len;
     }
     n->plan = plan;
     n->resource_row = resource;
     n->metric = metric;
-    n->key.len = n->prefix_bytes;
     return fits;
 }
 
@@ -55,8 +57,7 @@ static size_t choose_attributes(weir_naming *n, const weir_plan *plan, const wei
 {
     size_t chosen = 0;
     for (size_t i = 0; i < plan->aggregate_by.count; i++) {
-        const weir_label *label =
-            weir_labels_find(labels, count, weir_str_of(plan->aggregate_by.items[i]));
+        const weir_label *label = weir_labels_find(labels, count, plan->kept[i]);
         if (label != NULL) n->labels[chosen++] = *label;
     }
     if (plan->aggregate_by.count > 0 || n->config->group_by.count > 0) return chosen;
@@ -102,34 +103,89 @@ static weir_str metric_of(const weir_naming *n, const weir_plan *plan, uint32_t 
     return source->value;
 }
 
-bool weir_naming_key(weir_naming *n, const weir_plan *plan, uint32_t row, bool is_envelope,
-                     weir_str *out)
+/* Leaves a row's labels in `n->labels`, sorted. False if it belongs in the overflow series. */
+static bool choose_labels(weir_naming *n, const weir_plan *plan, uint32_t row, bool is_envelope,
+                          weir_str sketch, size_t *chosen)
+{
+    size_t count;
+    const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
+    *chosen = choose_attributes(n, plan, labels, count, is_envelope);
+    if (*chosen > WEIR_KEY_MAX_LABELS ||
+        (is_envelope && weir_labels_find(labels, count, WEIR_STR(WEIR_LABEL_OVERFLOW)) != NULL))
+        return false;
+    *chosen = add_groupings(n, row, *chosen, labels, is_envelope ? count : 0);
+    if (sketch.len > 0)
+        n->labels[(*chosen)++] =
+            (weir_label){WEIR_STR(WEIR_LABEL_SKETCH), sketch, WEIR_TYPE_STRING};
+    *chosen = weir_labels_sort(n->labels, *chosen);
+    return true;
+}
+
+void weir_naming_key(weir_naming *n, const weir_plan *plan, uint32_t row, bool is_envelope,
+                     weir_writer *out)
 {
     weir_str sketch;
-    bool fits = begin_key(n, plan, row, metric_of(n, plan, row, is_envelope, &sketch));
-    if (!plan->global_aggregation) {
-        size_t count;
-        const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
-        size_t chosen = choose_attributes(n, plan, labels, count, is_envelope);
-        fits &= chosen <= WEIR_KEY_MAX_LABELS &&
-                !(is_envelope && weir_labels_find(labels, count, WEIR_STR(WEIR_LABEL_OVERFLOW)));
-        if (fits) {
-            chosen = add_groupings(n, row, chosen, labels, is_envelope ? count : 0);
-            if (sketch.len > 0)
-                n->labels[chosen++] =
-                    (weir_label){WEIR_STR(WEIR_LABEL_SKETCH), sketch, WEIR_TYPE_STRING};
-            weir_labels_write(&n->key, n->labels, weir_labels_sort(n->labels, chosen));
-        }
+    size_t count = 0;
+    bool fits =
+        begin_key(n, plan, row, metric_of(n, plan, row, is_envelope, &sketch)) &&
+        (plan->global_aggregation || choose_labels(n, plan, row, is_envelope, sketch, &count));
+    if (n->prefix.failed || n->resource.failed) {
+        out->failed = true;
+    } else if (fits) {
+        weir_write_str(out, weir_writer_str(&n->prefix));
+        weir_labels_write(out, n->labels, count);
+    } else {
+        weir_key_write_overflow(out, weir_writer_str(&n->prefix));
     }
-    if (n->key.failed || n->resource.failed) return false;
-    *out = weir_writer_str(&n->key);
-    if (fits) return true;
+}
 
-    n->plan = NULL; /* The resource's room is borrowed, so the next key starts afresh. */
-    n->resource.len = 0;
-    weir_key_write_overflow(&n->resource, *out);
-    *out = weir_writer_str(&n->resource);
-    return !n->resource.failed;
+static WEIR_ALWAYS_INLINE weir_fingerprint print_of(weir_str bytes, uint64_t seed)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.ptr, bytes.len, seed);
+    return (weir_fingerprint)hash.high64 << 64 | hash.low64;
+}
+
+/* A seed that is unrelated to that of any other place in a key, or of any other type there. */
+static uint64_t seed_for(size_t place, uint8_t type)
+{
+    return weir_random_next(&(weir_random){weir_hash_seed + (place << CHAR_BIT | type)});
+}
+
+/* No series is remembered under the fingerprint of a prefix that overflows or is not written. */
+static void print_prefix(weir_naming *n, const weir_plan *plan, uint32_t row)
+{
+    bool fits = begin_key(n, plan, row, metric_of(n, plan, row, false, &(weir_str){0}));
+    bool usable = fits && !n->prefix.failed && !n->resource.failed;
+    n->prefix_print = print_of(usable ? weir_writer_str(&n->prefix) : WEIR_STR(""), weir_hash_seed);
+}
+
+weir_fingerprint weir_naming_fingerprint(weir_naming *n, const weir_plan *plan, uint32_t row)
+{
+    const weir_asap_rows *rows = n->rows;
+    uint32_t run = rows->records != NULL ? rows->records[row] : rows->all_records.parents[row];
+    if (n->printed_plan != plan || n->printed_run != run) print_prefix(n, plan, row);
+    n->printed_plan = plan;
+    n->printed_run = run;
+    weir_fingerprint print = n->prefix_print;
+    if (plan->global_aggregation) return print;
+
+    size_t count, kept = plan->aggregate_by.count, groupings = n->config->group_by.count;
+    const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
+    for (size_t i = 0; i < kept; i++) {
+        const weir_label *label = weir_labels_find(labels, count, plan->kept[i]);
+        if (label != NULL) print += print_of(label->value, seed_for(i, label->type));
+    }
+    for (size_t i = 0; i < groupings; i++) {
+        weir_label label =
+            weir_label_at((weir_str){0}, &rows->expressions[WEIR_FIRST_GROUPING + i], row);
+        print += print_of(label.value, seed_for(kept + i, label.type));
+    }
+    for (size_t i = 0; kept + groupings == 0 && i < count; i++) {
+        weir_str name = labels[i].name;
+        print += print_of(labels[i].value,
+                          XXH3_64bits_withSeed(name.ptr, name.len, seed_for(i, labels[i].type)));
+    }
+    return print;
 }
 
 bool weir_naming_text(weir_naming *n, const weir_label *label, weir_str *out)
@@ -143,26 +199,24 @@ bool weir_naming_text(weir_naming *n, const weir_label *label, weir_str *out)
 }
 
 /* With no expression the item is ASAP's: "name=value;" for each attribute, in order of name. */
-bool weir_naming_item(weir_naming *n, const weir_plan *plan, uint32_t row, weir_str *out)
+void weir_naming_item(weir_naming *n, const weir_plan *plan, uint32_t row, weir_writer *out)
 {
     if (n->config->item != NULL) {
         weir_label item =
             weir_label_at((weir_str){0}, &n->rows->expressions[WEIR_EXPRESSION_ITEM], row);
-        return weir_naming_text(n, &item, out);
+        weir_label_write_text(out, &item);
+        return;
     }
     size_t count;
     const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
     count = WEIR_MIN(count, WEIR_KEY_MAX_LABELS);
     memcpy(n->labels, labels, count * sizeof *labels);
     count = weir_labels_sort(n->labels, count);
-    n->text.len = 0;
     for (size_t i = 0; i < count; i++) {
-        weir_write_str(&n->text, n->labels[i].name);
-        weir_write_byte(&n->text, '=');
-        weir_label_write_text(&n->text, &n->labels[i]);
-        weir_write_byte(&n->text, ';');
+        weir_write_str(out, n->labels[i].name);
+        weir_write_byte(out, '=');
+        weir_label_write_text(out, &n->labels[i]);
+        weir_write_byte(out, ';');
     }
-    bool by_default = count == 0 && plan->type == WEIR_COUNT_SKETCH;
-    *out = by_default ? weir_str_of(plan->default_key) : weir_writer_str(&n->text);
-    return !n->text.failed;
+    if (count == 0 && plan->type == WEIR_COUNT_SKETCH) weir_write_text(out, plan->default_key);
 }

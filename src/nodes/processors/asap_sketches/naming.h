@@ -8,12 +8,15 @@ typedef struct weir_naming {
     const weir_asap_rows *rows;
     weir_str origin;
 
-    weir_writer key, resource, text;
+    weir_writer resource, text;
     /* Rows come in runs that share the start of their keys, so that is kept. */
+    weir_writer prefix;
     const weir_plan *plan;
     uint32_t resource_row;
     weir_str metric;
-    size_t prefix_bytes;
+    const weir_plan *printed_plan; /* And so is its fingerprint. */
+    uint32_t printed_run;
+    weir_fingerprint prefix_print;
     weir_label labels[WEIR_KEY_MAX_LABELS + WEIR_MAX_GROUPINGS + 1];
 } weir_naming;
 
@@ -21,11 +24,11 @@ void weir_naming_init(weir_naming *naming, weir_pool *pool, const weir_asap_conf
                       const weir_asap_rows *rows, weir_str origin);
 void weir_naming_release(weir_naming *naming);
 
-/* Each result lasts until the next call of that function. False if memory ran out. A row with too
- * many labels gets its overflow key. */
-WEIR_NODISCARD bool weir_naming_key(weir_naming *naming, const weir_plan *plan, uint32_t row,
-                                    bool is_envelope, weir_str *out);
-WEIR_NODISCARD bool weir_naming_item(weir_naming *naming, const weir_plan *plan, uint32_t row,
-                                     weir_str *out);
-/* A label's value as text. It shares its room with weir_naming_item. */
+/* Rows that are not envelopes have the same key if they have the same fingerprint. */
+weir_fingerprint weir_naming_fingerprint(weir_naming *naming, const weir_plan *plan, uint32_t row);
+/* These append to `out`. A row with too many labels gets its overflow key. */
+void weir_naming_key(weir_naming *naming, const weir_plan *plan, uint32_t row, bool is_envelope,
+                     weir_writer *out);
+void weir_naming_item(weir_naming *naming, const weir_plan *plan, uint32_t row, weir_writer *out);
+/* A label's value as text, which lasts until the next call. False if memory ran out. */
 WEIR_NODISCARD bool weir_naming_text(weir_naming *naming, const weir_label *label, weir_str *out);

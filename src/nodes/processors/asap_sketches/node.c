@@ -77,8 +77,9 @@ static const weir_metric metrics[] = {
     [WEIR_ASAP_REPEATS] = {"repeated_requests", "Requests of envelopes that had come before."},
     [WEIR_ASAP_BASELINES] = {"cumulative_baselines", "First points of running cumulative sums."},
     [WEIR_ASAP_STALE] = {"cumulative_stale", "Cumulative points no newer than one already seen."},
-    [WEIR_ASAP_UNWRITABLE] = {"not_in_envelopes",
-                              "Zeros and negative numbers that DDSketch envelopes left out."},
+    [WEIR_ASAP_UNWRITABLE] =
+        {"not_in_frames",
+         "Zeros and negative numbers sent beside DDSketch frames, where only weir reads them."},
     [WEIR_ASAP_WINDOWS] = {"windows", "Windows closed."},
     [WEIR_ASAP_RETRIES] = {"window_retries", "Requests of windows that were sent again."},
     [WEIR_ASAP_REJECTED] = {"window_rejections", "Requests of windows that were refused for good."},

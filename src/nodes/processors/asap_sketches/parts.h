@@ -1,7 +1,7 @@
 /* The parts of processor:asap_sketches, and how its cores work together.
  *
  *     node.c        settings, and the node's life
- *     absorb.c      a batch's rows into sketches
+ *     intake.c      a batch's rows into sketches, through decide.c and absorb.c
  *     windows.c     closing windows across cores
  *     delivery.c    sending them, and answering those who fed them
  *     repeats.c     knowing a request of envelopes that has come before
@@ -240,7 +240,7 @@ WEIR_NODISCARD bool weir_parcels_add(weir_node *node, const weir_term *term,
 uint64_t weir_parcels_turn(weir_node *node);
 void weir_parcels_release(weir_link *parcels);
 
-/* ---- absorb.c and controller.c ---- */
+/* ---- intake.c and controller.c ---- */
 
 void weir_asap_receive(weir_node *node, weir_message message);
 

@@ -285,10 +285,9 @@ bool weir_plan_detach(weir_plan *plan, weir_arena *arena)
     plan->output_metric_name = plan->metric_name = NULL;
     weir_matcher *matchers =
         copy_array(arena, plan->matchers.items, plan->matchers.count, sizeof *matchers);
-    const char **names =
-        copy_array(arena, plan->aggregate_by.items, plan->aggregate_by.count, sizeof *names);
+    weir_str *names = WEIR_ARENA_ARRAY(arena, weir_str, plan->aggregate_by.count);
     plan->matchers.items = matchers;
-    plan->aggregate_by.items = names;
+    plan->kept = names;
     plan->quantiles.items =
         copy_array(arena, plan->quantiles.items, plan->quantiles.count, sizeof(double));
 
@@ -296,8 +295,12 @@ bool weir_plan_detach(weir_plan *plan, weir_arena *arena)
               detach_text(&plan->name, arena) && detach_text(&plan->default_key, arena);
     for (size_t i = 0; ok && i < plan->matchers.count; i++)
         ok = detach_text(&matchers[i].name, arena) && detach_text(&matchers[i].value, arena);
-    for (size_t i = 0; ok && i < plan->aggregate_by.count; i++)
-        ok = detach_text(&names[i], arena);
+    for (size_t i = 0; ok && i < plan->aggregate_by.count; i++) {
+        const char *name = plan->aggregate_by.items[i];
+        ok = detach_text(&name, arena);
+        names[i] = weir_str_of(name);
+    }
+    plan->aggregate_by.items = NULL;
     return ok;
 }
 

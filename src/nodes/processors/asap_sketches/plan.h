@@ -40,7 +40,8 @@ typedef struct weir_plan {
     weir_pane_config panes;
     uint64_t lateness_ns;
     const char *name;
-    bool one_metric; /* The matchers admit only one, so its name need not be reported. */
+    const weir_str *kept; /* The names of aggregate_by. Set by weir_plan_detach. */
+    bool one_metric;      /* The matchers admit only one, so its name need not be reported. */
 } weir_plan;
 
 extern const weir_option weir_plan_option_table[];

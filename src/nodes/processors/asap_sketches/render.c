@@ -187,6 +187,16 @@ static void write_candidates(const subject *s)
     end_attribute(s->out, marks);
 }
 
+static void write_supplement(const subject *s)
+{
+    uint64_t count = weir_sketch_unwritable(s->series->sketch);
+    if (count == 0) return;
+    s->rendering->unwritable += count;
+    open_attribute marks = begin_attribute(s->out, WEIR_ATTRIBUTE_SUPPLEMENT, WEIR_ANY_BYTES);
+    weir_sketch_write_supplement(s->series->sketch, s->out);
+    end_attribute(s->out, marks);
+}
+
 static void write_envelope(const subject *s)
 {
     const weir_plan *plan = s->plan;
@@ -197,7 +207,6 @@ static void write_envelope(const subject *s)
     if (plan->delta_transmission && plan->type != WEIR_KLL &&
         weir_window_continues(window, s->series))
         encoding = encoding == WEIR_PROTO_FULL ? WEIR_PROTO_DELTA : WEIR_MSGPACK_DELTA;
-    s->rendering->unwritable += weir_sketch_unwritable(sketch);
 
     size_t point = begin_point(s);
     weir_pb_write_double(out, WEIR_NUMBER_POINT_AS_DOUBLE, 0);
@@ -214,6 +223,7 @@ static void write_envelope(const subject *s)
     write_integer(out, WEIR_ATTRIBUTE_START, window->start_ns / WEIR_MILLISECOND_NS);
     write_integer(out, WEIR_ATTRIBUTE_END, window->end_ns / WEIR_MILLISECOND_NS);
     if (weir_sketch_has_frequencies(plan->type)) write_candidates(s);
+    write_supplement(s);
     weir_pb_end(out, point);
 }
 

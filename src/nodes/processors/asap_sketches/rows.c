@@ -24,17 +24,17 @@ static weir_status read_structure(weir_asap_rows *rows, weir_error *err)
 
 static weir_status read_fields(weir_asap_rows *rows, weir_error *err)
 {
-    static const weir_field times[WEIR_SIGNAL_COUNT][2] = {
+    static const weir_field fields[WEIR_SIGNAL_COUNT][2] = {
         [WEIR_LOGS] = {WEIR_FIELD_TIME, WEIR_FIELD_OBSERVED_TIME},
         [WEIR_TRACES] = {WEIR_FIELD_START_TIME, WEIR_FIELD_DURATION},
-        [WEIR_METRICS] = {WEIR_FIELD_TIME, WEIR_FIELD_START_TIME},
+        [WEIR_METRICS] = {WEIR_FIELD_TIME, WEIR_FIELD_VALUE},
     };
+    weir_signal signal = rows->batch->signal;
     const weir_path paths[] = {
         {WEIR_LEVEL_RECORD, WEIR_FIELD_NAME},
         {WEIR_LEVEL_RECORD, WEIR_FIELD_TEMPORALITY},
-        {rows->level, times[rows->batch->signal][0]},
-        {rows->level, times[rows->batch->signal][1]},
-        {rows->level, WEIR_FIELD_VALUE},
+        {rows->level, fields[signal][0]},
+        {rows->level, fields[signal][1]},
     };
     weir_vector columns[WEIR_COUNT_OF(paths)];
     WEIR_TRY(
@@ -42,8 +42,7 @@ static weir_status read_fields(weir_asap_rows *rows, weir_error *err)
     rows->names = columns[0];
     rows->temporalities = columns[1];
     rows->time = columns[2];
-    rows->other_time = columns[3];
-    rows->values = columns[4];
+    *(signal == WEIR_METRICS ? &rows->values : &rows->other_time) = columns[3];
     return WEIR_OK;
 }
 
@@ -68,15 +67,6 @@ weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *
 static uint64_t unsigned_at(const weir_vector *vector, uint32_t row)
 {
     return (uint64_t)weir_vector_row(vector, row).word.integer;
-}
-
-uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row)
-{
-    uint64_t time_ns = unsigned_at(&rows->time, row);
-    if (rows->batch->signal == WEIR_TRACES) return time_ns + unsigned_at(&rows->other_time, row);
-    if (rows->batch->signal == WEIR_LOGS && time_ns == 0)
-        return unsigned_at(&rows->other_time, row);
-    return time_ns;
 }
 
 /* ---- The identity of a stream of points, as a hash that is carried down the levels ---- */
@@ -140,13 +130,14 @@ weir_status weir_asap_rows_totals(const weir_asap_rows *rows, weir_str origin, w
     weir_total *totals = *out = WEIR_ARENA_ARRAY(rows->arena, weir_total, rows->count);
     if (totals == NULL) return weir_fail_memory(err);
     scope_hashes scopes;
-    weir_vector monotonic;
+    weir_vector monotonic, starts;
+    WEIR_TRY(read_column(rows, WEIR_LEVEL_POINT, WEIR_FIELD_START_TIME, &starts, err));
     WEIR_TRY(hash_scopes(rows, origin, &scopes, err));
     WEIR_TRY(read_column(rows, WEIR_LEVEL_RECORD, WEIR_FIELD_IS_MONOTONIC, &monotonic, err));
     for (uint32_t row = 0; row < rows->count; row++) {
         totals[row] = (weir_total){
             .stream = hash_stream(rows, &scopes, row),
-            .start_ns = unsigned_at(&rows->other_time, row),
+            .start_ns = unsigned_at(&starts, row),
             .time_ns = unsigned_at(&rows->time, row),
             .monotonic = unsigned_at(&monotonic, rows->records[row]) != 0,
         };

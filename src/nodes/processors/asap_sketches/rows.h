@@ -14,8 +14,10 @@ typedef struct weir_asap_rows {
     weir_rows scopes, all_records;
     uint32_t resource_count;
 
-    weir_vector names, temporalities;     /* For each record. */
-    weir_vector time, other_time, values; /* For each row. */
+    weir_vector names, temporalities; /* For each record. */
+    weir_vector time;                 /* For each row. */
+    weir_vector values;               /* Only for points. */
+    weir_vector other_time;           /* Only for the rest. */
     weir_row_labels labels, resource_labels;
     weir_vector expressions[WEIR_MAX_EXPRESSIONS]; /* Those that the node has. */
 } weir_asap_rows;
@@ -41,12 +43,19 @@ static inline weir_str weir_row_name(const weir_asap_rows *rows, uint32_t row)
 }
 
 /* A point's time, a log record's or else when it was observed, or a span's end. 0 if unknown. */
-uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row);
+static inline uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row)
+{
+    uint64_t time_ns = (uint64_t)weir_vector_row(&rows->time, row).word.integer;
+    weir_signal signal = rows->batch->signal;
+    if (signal == WEIR_METRICS || (signal == WEIR_LOGS && time_ns != 0)) return time_ns;
+    return time_ns + (uint64_t)weir_vector_row(&rows->other_time, row).word.integer;
+}
 
 static inline bool weir_row_is_cumulative(const weir_asap_rows *rows, uint32_t row)
 {
     enum { CUMULATIVE = 2 };
-    return weir_vector_row(&rows->temporalities, weir_row_record(rows, row)).word.integer ==
+    return rows->level == WEIR_LEVEL_POINT &&
+           weir_vector_row(&rows->temporalities, weir_row_record(rows, row)).word.integer ==
                CUMULATIVE &&
            weir_vector_row(&rows->values, row).type != WEIR_TYPE_MISSING;
 }

@@ -3,6 +3,9 @@
 //!     cargo run -- 100 1 > ../../fixtures/sketch-vectors.json    # cases, seed
 //!
 //! For a longer comparison, write more cases elsewhere and name that file in WEIR_SKETCH_VECTORS.
+//! tests/e2e/test_sketches.py has it read weir's frames, if WEIR_SKETCH_PEER names this program.
+
+mod read;
 
 use asap_sketchlib::proto::sketchlib as wire;
 use asap_sketchlib::{
@@ -171,6 +174,11 @@ counting!(countminsketch, CountMinSketch, wire::CountMinState, SketchState::Coun
     });
 
 fn main() {
+    if let [_, "read", kind, encoding, item] =
+        std::env::args().collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>()[..]
+    {
+        return println!("{}", json!(read::estimates(kind, encoding, item)));
+    }
     let numbers: Vec<u64> = std::env::args().skip(1).filter_map(|arg| arg.parse().ok()).collect();
     let [count, seed] = numbers[..] else { panic!("usage: weir-sketch-vectors CASES SEED") };
     let mut random = Random(seed);
