@@ -4,6 +4,7 @@
 #include "base/compress.h"
 
 #include "base/bytes.h"
+#include "base/snappy.h"
 
 #include <libdeflate.h>
 #include <lz4frame.h>
@@ -23,7 +24,7 @@ enum {
 
 const char *weir_codec_name(weir_codec codec)
 {
-    static const char *const names[WEIR_CODEC_COUNT] = {"none", "gzip", "deflate", "zstd", "lz4"};
+    static const char *const names[WEIR_CODEC_COUNT] = {"none", "gzip", "deflate", "zstd", "lz4", "snappy"};
     return names[codec];
 }
 
@@ -121,6 +122,7 @@ static weir_status write_lz4(job *j, int level)
 
 static weir_status write_any(job *j, int level)
 {
+    WEIR_ASSERT(j->codec != WEIR_CODEC_SNAPPY);
     switch (j->codec) {
     case WEIR_CODEC_GZIP:
     case WEIR_CODEC_DEFLATE: return write_deflate(j, level);
@@ -251,12 +253,19 @@ static weir_status read_lz4(job *j)
     }
 }
 
+static weir_status read_snappy(job *j)
+{
+    weir_status status = weir_snappy_read(j->input, j->room, j->capacity, &j->size);
+    return status == WEIR_INVALID ? fail_damaged(j) : status;
+}
+
 static weir_status read_any(job *j)
 {
     j->size = 0;
     if (j->codec == WEIR_CODEC_NONE) return copy(j);
     if (j->input.len == 0) return fail_damaged(j);
     if (j->codec == WEIR_CODEC_ZSTD) return read_zstd(j);
+    if (j->codec == WEIR_CODEC_SNAPPY) return read_snappy(j);
     return j->codec == WEIR_CODEC_LZ4 ? read_lz4(j) : read_deflate(j);
 }
 

@@ -11,10 +11,11 @@ typedef enum weir_codec {
     WEIR_CODEC_DEFLATE, /* Writes the zlib format; reads that, or a bare deflate stream. */
     WEIR_CODEC_ZSTD,    /* Reads any number of frames. */
     WEIR_CODEC_LZ4,     /* The frame format. Reads any number of frames. */
+    WEIR_CODEC_SNAPPY,  /* Only read, as a bare block or framed. */
     WEIR_CODEC_COUNT,
 } weir_codec;
 
-/* "none", "gzip", "deflate", "zstd" or "lz4". */
+/* "none", "gzip", "deflate", "zstd", "lz4" or "snappy". */
 const char *weir_codec_name(weir_codec codec);
 
 /* The libraries' contexts, each made at its first use and then reused. A zeroed one is ready.

@@ -11,7 +11,7 @@ typedef struct weir_client_config {
     weir_headers headers;
     const char *user_agent; /* "weir". */
 
-    /* Of requests: an encoding that weir_encoding_parse reads, or NULL or "none". */
+    /* Of requests: gzip, deflate, zstd or zstdarrowN, or NULL or "none". */
     const char *compression;
     int compression_level; /* The codec's own; by default a fast one. */
 

@@ -38,7 +38,7 @@ typedef struct weir_grpc_status {
 void weir_grpc_status_encode(const weir_grpc_status *status, weir_writer *out);
 WEIR_NODISCARD bool weir_grpc_status_decode(weir_str bytes, weir_grpc_status *out);
 
-/* Reads a grpc-encoding or content-encoding: identity, gzip, deflate, zstd, or zstdarrow1 to 10,
+/* Reads a grpc-encoding or content-encoding: identity, a codec's name, or zstdarrow1 to 10,
  * which are zstd at that level. An empty name is identity. `*level` is 0 if the name gives none. */
 WEIR_NODISCARD bool weir_encoding_parse(weir_str name, weir_codec *codec, int *level);
 

@@ -68,7 +68,7 @@ static weir_str keep(weir_arena *arena, weir_writer *text, bool as_base64)
 static void write_accepted_encodings(const weir_exchange *x, weir_writer *text)
 {
     weir_write_text(text, "identity");
-    for (weir_codec codec = WEIR_CODEC_GZIP; codec <= WEIR_CODEC_ZSTD; codec++) {
+    for (weir_codec codec = WEIR_CODEC_GZIP; codec < WEIR_CODEC_COUNT; codec++) {
         if ((x->intake.limits->refused_codecs & 1U << codec) == 0)
             weir_write_format(text, ",%s", weir_codec_name(codec));
     }

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import socket
 import sys
 import zlib
@@ -76,6 +77,25 @@ def test_curl_is_served_however_it_sends(lab):
         curl = lab.spawn(tools.require("curl"), "-qsS", "-w", "%{http_code} %{http_version}", *sending, *options)
         assert (curl.wait(), curl.stdout.read_text()) == (0, f"200 {version}"), options
     assert [arrival.body for arrival in destination.arrivals] == [body] * len(ways)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "codecs"),
+    [
+        ("grpc", ["gzip", "zstd", "snappy"]),
+        ("otap", ["zstd", "snappy"]),
+        ("http", ["gzip", "zlib", "deflate", "zstd", "snappy", "x-snappy-framed", "lz4"]),
+    ],
+)
+def test_every_compression_of_the_collector_is_read(lab, protocol, codecs):
+    destination = lab.destination()
+    port = lab.forwarder("weir", protocol, "grpc", destination.port)
+    bodies = [{"bytes_value": random.Random(1).randbytes(150_000)}, {"string_value": "ab" * 400_000}]
+    requests = [logs(1000), *(generate.request("logs", [{"body": body}]) for body in bodies)]
+    for codec in codecs:
+        destination.arrivals.clear()
+        lab.collector_sender(protocol, port, compression=codec).send_all(requests)
+        assert_same(items(requests), destination.items())
 
 
 def test_a_wrong_request_gets_its_own_status_on_a_connection_that_is_kept(lab):
@@ -201,7 +221,7 @@ def test_bombs_and_growing_dictionaries_stop_at_their_limits(lab):
     zeros = protobuf_field(15, bytes(16 << 20))
     for encoding, bomb in [
         ("gzip", gzip.compress(zeros) * 64),
-        ("zstd", pa.compress(zeros, "zstd", asbytes=True) * 64),
+        ("zstd", pa.compress(zeros, "zstd", asbytes=True) * 64), ("snappy", pa.compress(zeros, "snappy", asbytes=True)),
     ]:
         assert (
             lab.sender(ports["http"], "http").send_bytes("logs", bomb, {"content-encoding": encoding}).http_status

@@ -46,7 +46,7 @@ static weir_status unpack(weir_codec codec, weir_str input, size_t max_bytes, we
 TEST(the_limit_admits_its_own_size_and_no_more)
 {
     const size_t sizes[] = {0, 1, 1000, sizeof text};
-    for (weir_codec codec = 0; codec < WEIR_CODEC_COUNT; codec++) {
+    for (weir_codec codec = 0; codec <= WEIR_CODEC_LZ4; codec++) {
         for (size_t i = 0; i < WEIR_COUNT_OF(sizes); i++) {
             weir_str plain = {text, sizes[i]};
             weir_slice input = packed(codec, plain.len);
@@ -61,7 +61,7 @@ TEST(the_limit_admits_its_own_size_and_no_more)
 
 TEST(truncated_input_and_trailing_bytes_are_invalid)
 {
-    for (weir_codec codec = WEIR_CODEC_GZIP; codec < WEIR_CODEC_COUNT; codec++) {
+    for (weir_codec codec = WEIR_CODEC_GZIP; codec <= WEIR_CODEC_LZ4; codec++) {
         weir_slice input = packed(codec, 2000);
         input.buf->data[input.len] = 'x';
         for (size_t len = 0; len <= input.len + 1; len++)
@@ -101,7 +101,7 @@ TEST(deflate_reads_what_zlib_writes_with_or_without_its_wrapper)
 TEST(a_declared_size_must_be_exact)
 {
     char room[1001];
-    for (weir_codec codec = 0; codec < WEIR_CODEC_COUNT; codec++) {
+    for (weir_codec codec = 0; codec <= WEIR_CODEC_LZ4; codec++) {
         weir_slice input = packed(codec, 1000);
         for (size_t size = 999; size <= 1001; size++)
             assert_int_equal(
@@ -110,6 +110,26 @@ TEST(a_declared_size_must_be_exact)
         assert_memory_equal(room, text, 1000);
         weir_slice_release(&input);
     }
+}
+
+TEST(snappy_is_read_bare_or_framed_and_damage_is_found)
+{
+    /* A literal, a copy of each kind, and a literal. */
+    const weir_str block = WEIR_STR("\16\4ab\5\2\12\7\0\13\1\0\0\0\0c"), plain = WEIR_STR("abababaabaaaac");
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, block, plain.len, plain), WEIR_OK);
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, block, plain.len - 1, plain), WEIR_TOO_LARGE);
+    for (size_t kept = 0; kept < block.len; kept++)
+        assert_int_equal(unpack(WEIR_CODEC_SNAPPY, weir_str_head(block, kept), 99, plain), WEIR_INVALID);
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, WEIR_STR("\6\4ab\1\3"), 99, plain), WEIR_INVALID);
+
+    /* The checksum is the published CRC-32C of these digits, 0xe3069283, masked. */
+    char framed[] = "\377\6\0\0sNaPpY\376\1\0\0\0\1\15\0\0\345\260\212\307" "123456789";
+    const weir_str stream = {framed, sizeof framed - 1}, digits = WEIR_STR("123456789");
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, stream, 9, digits), WEIR_OK);
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, stream, 8, digits), WEIR_TOO_LARGE);
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, weir_str_head(stream, stream.len - 1), 9, digits), WEIR_INVALID);
+    framed[stream.len - 2] ^= 1;
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, stream, 9, digits), WEIR_INVALID);
 }
 
 static bool has_no_room(void *asked, size_t bytes)
@@ -134,4 +154,4 @@ TEST(room_is_asked_for_before_it_is_taken)
 TEST_MAIN(CASE(the_limit_admits_its_own_size_and_no_more),
           CASE(truncated_input_and_trailing_bytes_are_invalid), CASE(members_and_frames_are_joined),
           CASE(deflate_reads_what_zlib_writes_with_or_without_its_wrapper),
-          CASE(a_declared_size_must_be_exact), CASE(room_is_asked_for_before_it_is_taken))
+          CASE(snappy_is_read_bare_or_framed_and_damage_is_found), CASE(a_declared_size_must_be_exact), CASE(room_is_asked_for_before_it_is_taken))

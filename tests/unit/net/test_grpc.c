@@ -252,7 +252,7 @@ static void expect_refusal(const char *fields, weir_str data, const char *code, 
     assert_str(weir_headers_get(trailers, "grpc-status"), code);
     assert_contains(weir_arena_copy(&arena, weir_headers_get(trailers, "grpc-message")), cause);
     if (strcmp(code, "12") == 0)
-        assert_str(weir_headers_get(trailers, "grpc-accept-encoding"), "identity,gzip,deflate");
+        assert_str(weir_headers_get(trailers, "grpc-accept-encoding"), "identity,gzip,deflate,lz4,snappy");
     weir_arena_release(&arena);
     weir_hpack_release(&hpack);
     raw_close(&peer);
@@ -269,7 +269,7 @@ TEST(bad_framing_is_refused_for_good_with_its_cause)
     expect_refusal("", WEIR_STR("\0\0\0\0\1a\0\0\0\0\0"), "3", "bytes follow");
     expect_refusal("", WEIR_STR("\0\377\377\377\377"), "8", "larger than the limit");
     expect_refusal("grpc-encoding: gzip", WEIR_STR("\1\0\0\0\1a"), "3", "gzip data is damaged");
-    expect_refusal("grpc-encoding: snappy", WEIR_STR("\0\0\0\0\0"), "12", "'snappy'");
+    expect_refusal("grpc-encoding: br", WEIR_STR("\0\0\0\0\0"), "12", "'br'");
     expect_refusal("grpc-encoding: zstd", WEIR_STR("\0\0\0\0\0"), "12", "'zstd'");
     expect_refusal("grpc-timeout: soon", WEIR_STR("\0\0\0\0\0"), "3", "grpc-timeout");
     assert_int_equal(lo.messages, 0);
