@@ -91,7 +91,7 @@ const weir_rule weir_http_server_rules[] = {
     {"write_timeout", .to = "timeout", WEIR_UNLESS_ZERO},
     {"keep_alives_enabled", WEIR_WARN("connections stay open until idle_timeout"),
      .unless = "true"},
-    {"compression_algorithms", WEIR_REFUSE("weir always takes gzip, deflate and zstd")},
+    {"compression_algorithms", WEIR_REFUSE("weir takes every compression that the Collector does")},
     {"response_headers", WEIR_REFUSE("weir adds no headers to its answers")},
     {WEIR_SHARED(server_rules)},
     {0},
