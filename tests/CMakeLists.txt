@@ -59,3 +59,9 @@ foreach(layer IN LISTS WEIR_LAYERS)
 endforeach()
 
 target_link_libraries(test_sketch_parity PRIVATE PkgConfig::openssl) # Long frames are given as digests.
+
+add_library(c11_threads OBJECT tsan/c11_threads.c)
+if(WEIR_SANITIZE STREQUAL thread)
+  target_link_libraries(weir PRIVATE c11_threads)
+  set_property(TARGET weir PROPERTY ENABLE_EXPORTS ON)
+endif()

@@ -17,6 +17,7 @@ wiring        one test over all three protocols
 proxy         a CONNECT proxy
 hec           Splunk HEC: its nodes, a client, and a server that gives out ack ids
 admin         a client of the admin port: probes, metrics and the tap
+kafka         an Apache Kafka broker, a client of it, and the Kafka nodes
 otap          OTAP messages, their tables through pyarrow, and a client stream
 sketches      the asap_sketches node, its points and its frames
 otlp          the signals, replies, files of requests and OTLP JSON

@@ -95,3 +95,9 @@ def syslog_ng() -> Path:
 
 def promtool() -> Path:
     return _cached_by("unpack-packages", "prometheus", needs="apt-get") / "usr/bin/promtool"
+
+
+def kafka_jars() -> Path:
+    """The folder of Apache Kafka's jars."""
+    require("java")
+    return _cached_by("kafka-jars", needs="mvn")

@@ -1,29 +1,57 @@
 #include "nodes/common/kafka/client.h"
 
+#include <pthread.h>
+#include <stdlib.h>
 #include <syslog.h>
 
 static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
     /* Its failed connections come as events too, and are logged from there. */
     if (level <= LOG_ERR && strcmp(facility, "FAIL") == 0) return;
-    const weir_node *node = weir_rd.opaque(client);
-    weir_node_log(node,
-                  level <= LOG_ERR       ? WEIR_LOG_ERROR
-                  : level == LOG_WARNING ? WEIR_LOG_WARN
-                                         : WEIR_LOG_INFO,
-                  "librdkafka: %s: %s", facility, text);
+    weir_log_level ours = level <= LOG_ERR       ? WEIR_LOG_ERROR
+                          : level == LOG_WARNING ? WEIR_LOG_WARN
+                                                 : WEIR_LOG_INFO;
+    weir_log(ours, weir_rd.opaque(client), "librdkafka: %s: %s", facility, text);
 }
 
-weir_status weir_kafka_client_create(weir_node *node, rd_kafka_type_t type,
+weir_status weir_kafka_client_create(const weir_node *node, rd_kafka_type_t type,
                                      rd_kafka_conf_t *properties, rd_kafka_t **out, weir_error *err)
 {
-    char cause[WEIR_ERROR_SIZE / 2];
-    weir_rd.conf_set_opaque(properties, node);
+    char cause[WEIR_ERROR_SIZE / 2] = "out of memory";
+    char *name = strdup(node->component->name); /* It may outlive the core's pool. */
+    weir_rd.conf_set_opaque(properties, name);
     weir_rd.conf_set_log_cb(properties, write_log);
-    *out = weir_rd.new(type, properties, cause, sizeof cause);
+    *out = name != NULL ? weir_rd.new(type, properties, cause, sizeof cause) : NULL;
     if (*out != NULL) return WEIR_OK;
     weir_rd.conf_destroy(properties);
+    free(name);
     return weir_fail(err, WEIR_UNAVAILABLE, "%s", cause);
+}
+
+void weir_kafka_client_destroy(rd_kafka_t *client)
+{
+    char *name = weir_rd.opaque(client);
+    weir_rd.destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    free(name);
+}
+
+static void *destroy_elsewhere(void *client)
+{
+    weir_kafka_client_destroy(client);
+    return NULL;
+}
+
+void weir_kafka_client_abandon(rd_kafka_t *client)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, destroy_elsewhere, client) != 0) {
+        weir_kafka_client_destroy(client);
+        return;
+    }
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec++;
+    if (pthread_timedjoin_np(thread, NULL, &until) != 0) pthread_detach(thread);
 }
 
 static void wake_node(WEIR_UNUSED rd_kafka_t *client, void *node)

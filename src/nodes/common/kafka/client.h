@@ -5,10 +5,15 @@
 #include "engine/node.h"
 #include "nodes/common/kafka/config.h"
 
-/* Takes `properties`, on failure too. The client logs as `node`, until it is destroyed. */
-WEIR_NODISCARD weir_status weir_kafka_client_create(weir_node *node, rd_kafka_type_t type,
+/* Takes `properties`, on failure too. The client logs under the node's name. */
+WEIR_NODISCARD weir_status weir_kafka_client_create(const weir_node *node, rd_kafka_type_t type,
                                                     rd_kafka_conf_t *properties, rd_kafka_t **out,
                                                     weir_error *err);
+/* Returns when the library's threads have ended. Its queues must have been closed. */
+void weir_kafka_client_destroy(rd_kafka_t *client);
+/* The same for a consumer, which can wait a minute for a broker that hangs. This returns within a
+ * second, and the rest then happens in the background. */
+void weir_kafka_client_abandon(rd_kafka_t *client);
 
 /* Has the node woken when the queue stops being empty. Returns `queue`. */
 rd_kafka_queue_t *weir_kafka_queue_watch(rd_kafka_queue_t *queue, weir_node *node);

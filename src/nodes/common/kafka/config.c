@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 enum { MAX_TOPIC_BYTES = 249 };
+enum { FIRST_VERSION_WITH_TRUE_SCRAM = 0x02060100 }; /* Earlier ones repeat their nonce. */
 enum { SASL_PLAIN, SASL_SCRAM_256, SASL_SCRAM_512 };
 
 const char *const weir_kafka_format_names[] = {
@@ -190,19 +191,27 @@ static weir_status check_security(const weir_kafka_config *config, const weir_co
     if (has_cert != has_key)
         return weir_component_fail(err, component, "tls",
                                    "give a certificate and its key, or neither");
-    if (!config->has_sasl || config->sasl.mechanism != SASL_PLAIN || config->has_tls)
-        return WEIR_OK;
-    return weir_option_warn(reader, err, NULL, component->spec->position,
-                            "%s sends its password in the clear; add a tls block", component->name);
+    if (!config->has_sasl) return WEIR_OK;
+
+    weir_position position = component->spec->position;
+    if (config->sasl.mechanism == SASL_PLAIN && !config->has_tls)
+        return weir_option_warn(reader, err, NULL, position,
+                                "%s sends its password in the clear; add a tls block",
+                                component->name);
+    if (config->sasl.mechanism != SASL_PLAIN && weir_rd.version() < FIRST_VERSION_WITH_TRUE_SCRAM)
+        return weir_option_warn(reader, err, mechanisms, position,
+                                "Kafka 4 refuses SCRAM from this librdkafka; if signing in fails, "
+                                "install librdkafka 2.6.1 or later");
+    return WEIR_OK;
 }
 
 weir_status weir_kafka_config_check(weir_kafka_config *config, const weir_component *component,
                                     const weir_kafka_property *own, const char *overrides_key,
                                     weir_option_reader *reader, weir_error *err)
 {
-    WEIR_TRY(check_security(config, component, reader, err));
     weir_status status = weir_rdkafka_load(err);
     if (status == WEIR_OK) {
+        WEIR_TRY(check_security(config, component, reader, err));
         config->properties = weir_rd.conf_new();
         status = set_shared(config, reader->arena, err);
     }

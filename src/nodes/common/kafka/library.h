@@ -8,7 +8,7 @@
 
 // clang-format off
 #define WEIR_RDKAFKA_FUNCTIONS(X) \
-    X(new) X(destroy_flags) X(err2str) X(error_code) X(error_destroy) \
+    X(version) X(new) X(destroy_flags) X(err2str) X(error_code) X(error_destroy) \
     X(conf_new) X(conf_dup) X(conf_destroy) X(conf_set) X(conf_set_events) X(conf_set_log_cb) \
     X(conf_set_opaque) X(conf_get_default_topic_conf) X(opaque) \
     X(queue_new) X(queue_destroy) X(queue_poll) X(queue_forward) X(queue_cb_event_enable) \
@@ -18,6 +18,7 @@
     X(topic_name) X(topic_conf_set_partitioner_cb) X(msg_partitioner_random) \
     X(topic_partition_list_copy) X(topic_partition_list_destroy) \
     X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_find) \
+    X(headers_new) X(headers_destroy) X(header_add) \
     X(message_headers) X(header_get_all) X(header_get_last) \
     X(produceva) X(purge) \
     X(poll_set_consumer) X(subscribe) X(rebalance_protocol) X(assignment) X(assignment_lost) \

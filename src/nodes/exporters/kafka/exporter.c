@@ -81,19 +81,22 @@ static weir_status open_client(weir_node *node, weir_error *err)
     return WEIR_OK;
 }
 
-/* Nacks everything that the node holds, once the library's threads can no longer read it. */
-static void close_client(producer *p)
+/* Ends the client's shipments with `outcome`, once its threads can no longer read them. Any that
+ * start meanwhile have a new client. */
+static void close_client(producer *p, const weir_outcome *outcome)
 {
-    if (p->client != NULL) {
-        weir_rd.purge(p->client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
-                                     RD_KAFKA_PURGE_F_NON_BLOCKING);
-        weir_kafka_queue_close(p->reports);
-        weir_rd.destroy_flags(p->client, 0);
-        p->client = NULL;
+    if (p->client == NULL) return;
+    weir_rd.purge(p->client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+                                 RD_KAFKA_PURGE_F_NON_BLOCKING);
+    weir_kafka_queue_close(p->reports);
+    weir_kafka_client_destroy(p->client);
+    p->client = NULL;
+    for (size_t left = p->outbox.in_flight; left > 0; left--) {
+        kafka_shipment *oldest =
+            WEIR_CONTAINER_OF(p->outbox.shipments.next, kafka_shipment, base.link);
+        weir_slice_release(&oldest->payload);
+        weir_shipment_settle(&oldest->base, outcome);
     }
-    WEIR_LIST_EACH (link, &p->outbox.shipments)
-        weir_slice_release(&WEIR_CONTAINER_OF(link, kafka_shipment, base.link)->payload);
-    weir_outbox_abort(&p->outbox);
 }
 
 /* ---- Reports ---- */
@@ -155,7 +158,9 @@ static void wake(weir_node *node)
             fatal = weir_kafka_report(node, event);
         }
         weir_rd.event_destroy(event);
-        if (fatal) close_client(p);
+        if (!fatal) continue;
+        weir_outcome outcome = weir_nack(WEIR_RETRYABLE, "the Kafka producer failed");
+        close_client(p, &outcome);
     }
 }
 
@@ -224,44 +229,48 @@ static weir_status encode(weir_node *node, weir_batch *batch, weir_kafka_encodin
     return status;
 }
 
-static rd_kafka_vu_t header_field(weir_header header)
+static size_t header_bytes(weir_header header)
 {
-    return (rd_kafka_vu_t){RD_KAFKA_VTYPE_HEADER, .u.header = {header.name.ptr, header.value.ptr,
-                                                               (ssize_t)header.value.len}};
+    return HEADER_FRAMING_BYTES + header.name.len + header.value.len;
+}
+
+static void add_header(rd_kafka_headers_t *list, weir_header header)
+{
+    weir_rd.header_add(list, header.name.ptr, (ssize_t)header.name.len, header.value.ptr,
+                       (ssize_t)header.value.len);
 }
 
 /* Gives the library the encoded shipment. After WEIR_OK it has ended, or will with its report. */
 static weir_status produce(weir_node *node, kafka_shipment *shipment, weir_header format,
                            weir_arena *arena, weir_error *err)
 {
-    enum { FIXED_FIELDS = 4 };
     weir_headers headers;
     WEIR_TRY(
         weir_shipment_headers(&shipment->base, (weir_headers){&format, 1}, arena, &headers, err));
-    rd_kafka_vu_t *fields = WEIR_ARENA_ARRAY(arena, rd_kafka_vu_t, FIXED_FIELDS + headers.count);
-    if (fields == NULL) return weir_fail_memory(err);
-
     weir_slice payload = shipment->payload;
-    size_t bytes = FRAMING_BYTES + payload.len + format.name.len + format.value.len;
-    fields[0] = (rd_kafka_vu_t){RD_KAFKA_VTYPE_TOPIC, .u.cstr = shipment->topic->name};
-    fields[1] = (rd_kafka_vu_t){RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)payload.ptr, payload.len}};
-    fields[2] = (rd_kafka_vu_t){RD_KAFKA_VTYPE_OPAQUE, .u.ptr = shipment};
-    fields[3] = header_field(format);
-    for (size_t i = 0; i < headers.count; i++) {
-        weir_header header = headers.items[i];
-        header.name.ptr = weir_arena_copy(arena, header.name);
-        if (header.name.ptr == NULL) return weir_fail_memory(err);
-        fields[FIXED_FIELDS + i] = header_field(header);
-        bytes += HEADER_FRAMING_BYTES + header.name.len + header.value.len;
-    }
+    size_t bytes = FRAMING_BYTES + payload.len + header_bytes(format);
+    for (size_t i = 0; i < headers.count; i++)
+        bytes += header_bytes(headers.items[i]);
     size_t max_bytes = ((const weir_producer_config *)node->config)->max_message_bytes;
     if (bytes > max_bytes)
         return weir_fail(err, WEIR_TOO_LARGE, "%zu bytes, and max_message_bytes is %zu", bytes,
                          max_bytes);
 
-    rd_kafka_t *client = ((producer *)node->state)->client;
-    rd_kafka_error_t *error = weir_rd.produceva(client, fields, FIXED_FIELDS + headers.count);
+    /* A list of our own: librdkafka 2.0 frees one of its own twice if the message is refused. */
+    rd_kafka_headers_t *list = weir_rd.headers_new(1 + headers.count);
+    add_header(list, format);
+    for (size_t i = 0; i < headers.count; i++)
+        add_header(list, headers.items[i]);
+    const rd_kafka_vu_t fields[] = {
+        {RD_KAFKA_VTYPE_TOPIC, .u.cstr = shipment->topic->name},
+        {RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)payload.ptr, payload.len}},
+        {RD_KAFKA_VTYPE_HEADERS, .u.headers = list},
+        {RD_KAFKA_VTYPE_OPAQUE, .u.ptr = shipment},
+    };
+    rd_kafka_error_t *error =
+        weir_rd.produceva(((producer *)node->state)->client, fields, WEIR_COUNT_OF(fields));
     if (error != NULL) {
+        weir_rd.headers_destroy(list);
         conclude(shipment, weir_rd.error_code(error), 1);
         weir_rd.error_destroy(error);
     }
@@ -344,7 +353,8 @@ static void receive(weir_node *node, weir_message message)
 static void stop(weir_node *node)
 {
     producer *p = node->state;
-    close_client(p);
+    weir_node_abort_queue(node, &p->outbox.backlog);
+    close_client(p, &weir_shutting_down);
     for (weir_link *link; (link = weir_list_pop(&p->topics)) != NULL;)
         weir_free(WEIR_CONTAINER_OF(link, topic, link));
     for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++)

@@ -185,7 +185,7 @@ static weir_status check_properties(weir_component *component, weir_option_reade
     weir_consumer_config *config = component->config;
     const weir_kafka_property properties[] = {
         {"group.id", config->group_id},
-        {"auto.offset.reset", resets[config->offset_reset].name},
+        {"auto.offset.reset", resets[config->offset_reset].name, .reserved = true},
         {"partition.assignment.strategy", strategies[config->strategy]},
         {"session.timeout.ms", .number = config->session_timeout_ms},
         {"heartbeat.interval.ms", .number = config->heartbeat_interval_ms},

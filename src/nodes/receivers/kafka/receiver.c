@@ -120,10 +120,14 @@ static bool must_wait_for_flights(member *m)
     return false;
 }
 
-static uint64_t revoke_timeout_ns(const member *m)
+static void wait_for_flights(member *m)
 {
-    const weir_consumer_config *config = m->intake.node->config;
-    return config->revoke_timeout_ms * WEIR_MILLISECOND_NS;
+    weir_node *node = m->intake.node;
+    const weir_consumer_config *config = node->config;
+    wait_at_most(m, config->revoke_timeout_ms * WEIR_MILLISECOND_NS);
+    if (must_wait_for_flights(m))
+        weir_node_log(node, WEIR_LOG_INFO, "core %zu is waiting for messages in flight, to %s",
+                      node->core, m->phase == READING ? "give up partitions" : "leave the group");
 }
 
 /* The member leaves the group, and unless the node is draining joins it again later. */
@@ -134,7 +138,7 @@ static void leave(member *m)
     WEIR_LIST_EACH (link, &m->partitions)
         weir_kafka_partition_leave(partition_at(link));
     weir_lag_watch_cancel(&m->lag);
-    wait_at_most(m, revoke_timeout_ns(m));
+    wait_for_flights(m);
     turn_after(m, 0);
 }
 
@@ -201,8 +205,11 @@ static void begin_revocation(member *m, rd_kafka_event_t *event)
             find_partition(m, list->elems[i].topic, list->elems[i].partition);
         if (partition != NULL) weir_kafka_partition_leave(partition);
     }
-    if (m->phase == READING)
-        wait_at_most(m, weir_rd.assignment_lost(m->intake.client) ? 0 : revoke_timeout_ns(m));
+    if (m->phase != READING) return;
+    if (weir_rd.assignment_lost(m->intake.client))
+        weir_timer_stop(&m->deadline);
+    else
+        wait_for_flights(m);
 }
 
 static void end_revocation(member *m)
@@ -361,7 +368,7 @@ static void destroy_client(member *m)
     forget_leaving_partitions(m);
     weir_kafka_queue_close(m->data);
     weir_kafka_queue_close(m->control);
-    weir_rd.destroy_flags(m->intake.client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    weir_kafka_client_abandon(m->intake.client);
     m->intake.client = NULL;
     m->phase = ABSENT;
     wait_at_most(m, REOPEN_DELAY_NS);
