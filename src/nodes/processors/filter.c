@@ -49,13 +49,13 @@ static weir_status check_no_ottl(const void *member, weir_error *err)
      .help = "Whether strings must be equal, or are patterns to search for."}
 #define ATTRIBUTES(name, member, text)                                                    \
     {name, WEIR_FIELD(BLOCKS, properties, member), .table = weir_attribute_match_options, \
-     .help = text}
+     .help = (text)}
 #define RESOURCE_ATTRIBUTES \
     ATTRIBUTES("resource_attributes", resource_attributes, "The resource has all of these.")
-#define INCLUDE_AND_EXCLUDE(options)                                             \
-    {"include", WEIR_FIELD(BLOCK, signal_filter, include), .table = options,     \
-     .help = "Keep only what matches every key of this."},                       \
-        {"exclude", WEIR_FIELD(BLOCK, signal_filter, exclude), .table = options, \
+#define INCLUDE_AND_EXCLUDE(options)                                               \
+    {"include", WEIR_FIELD(BLOCK, signal_filter, include), .table = (options),     \
+     .help = "Keep only what matches every key of this."},                         \
+        {"exclude", WEIR_FIELD(BLOCK, signal_filter, exclude), .table = (options), \
          .help = "Then drop what matches this."}
 
 static const weir_option severity_options[] = {
