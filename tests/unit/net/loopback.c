@@ -69,7 +69,8 @@ static void on_message(void *context, weir_http_request *request, weir_slice *me
 {
     lo.messages++;
     if (context != NULL) {
-        *(held_request *)context = (held_request){request, weir_slice_move(message)};
+        *(held_request *)context =
+            (held_request){request, weir_slice_move(message), lo.messages - 1};
     } else if (request->is_grpc && weir_str_is(request->path, "/stream")) {
         weir_grpc_respond(request, *message);
         if (lo.pause_streams) weir_grpc_pause(request);
@@ -202,7 +203,14 @@ weir_slice loopback_sample(size_t size)
 {
     weir_buf *buf = weir_buf_create(&lo.client_pool, size);
     if (buf == NULL) return (weir_slice){0};
-    for (size_t i = 0; i < size; i++)
+    /* Its start is made once: a test that makes hundreds keeps the loop waiting meanwhile. */
+    static char start[256 * 1024];
+    static size_t made;
+    size_t copied = WEIR_MIN(size, sizeof start);
+    for (; made < copied; made++)
+        start[made] = sample_byte(made);
+    memcpy(buf->data, start, copied);
+    for (size_t i = copied; i < size; i++)
         buf->data[i] = sample_byte(i);
     return (weir_slice){buf, buf->data, size};
 }

@@ -15,6 +15,7 @@ enum { MAX_HELD = 256 };
 typedef struct held_request {
     weir_http_request *request; /* NULL once it is answered or gone. */
     weir_slice message;
+    size_t messages_before; /* How many the server had read by then. */
 } held_request;
 
 typedef struct loopback {

@@ -62,18 +62,18 @@ TEST(waiting_messages_are_let_in_oldest_first_and_only_the_oldest_asks_again)
     loopback_connect((weir_client_config){0});
     lo.is_full = true;
     for (size_t i = 0; i < WAITERS; i++)
-        start_grpc("/hold", 1 + i, &outs[i]);
+        start_grpc("/hold", 10, &outs[i]);
     RUN_UNTIL(lo.room_questions > WAITERS);
 
     size_t questions = lo.room_questions;
     RUN_UNTIL(lo.room_questions > questions);
     assert_in_range(lo.room_questions - questions, 1, 4);
 
-    start_grpc("/hold", 1 + WAITERS, &outs[WAITERS]);
+    start_grpc("/hold", 10, &outs[WAITERS]);
     lo.is_full = false;
-    RUN_UNTIL(lo.held_count == WAITERS + 1);
+    RUN_UNTIL(lo.messages == WAITERS + 1);
     for (size_t i = 0; i <= WAITERS; i++) {
-        assert_int_equal(lo.held[i].message.len, 1 + i);
+        assert_int_equal(lo.held[i].messages_before, i);
         loopback_answer_held(i);
         RUN_UNTIL(outs[i].done);
     }
