@@ -43,8 +43,10 @@ static bool take_size(weir_str *rest, size_t *out)
 static bool put_literal(size_t tag, weir_str *rest, char **at, const char *end)
 {
     size_t length = tag >> 2;
-    if (length >= LONG_LITERAL && !take_number(rest, length - LONG_LITERAL + 1, &length)) return false;
-    if (++length > rest->len || length > (size_t)(end - *at)) return false;
+    if (length >= LONG_LITERAL && !take_number(rest, length - LONG_LITERAL + 1, &length))
+        return false;
+    length++;
+    if (length > rest->len || length > (size_t)(end - *at)) return false;
     *at = mempcpy(*at, rest->ptr, length);
     *rest = weir_str_skip(*rest, length);
     return true;
@@ -52,12 +54,15 @@ static bool put_literal(size_t tag, weir_str *rest, char **at, const char *end)
 
 static bool put_copy(size_t tag, weir_str *rest, const char *start, char **at, const char *end)
 {
-    size_t kind = tag & 3, length = kind == SHORT_COPY ? (tag >> 2 & 7) + 4 : (tag >> 2) + 1, distance;
+    size_t kind = tag & 3, length = kind == SHORT_COPY ? (tag >> 2 & 7) + 4 : (tag >> 2) + 1,
+           distance;
     if (!take_number(rest, kind == FAR_COPY ? 4 : kind, &distance)) return false;
     if (kind == SHORT_COPY) distance |= tag >> 5 << 8;
-    if (distance == 0 || distance > (size_t)(*at - start) || length > (size_t)(end - *at)) return false;
+    if (distance == 0 || distance > (size_t)(*at - start) || length > (size_t)(end - *at))
+        return false;
 
-    /* A copy that overlaps itself is a repeating pattern, of which each step doubles what there is. */
+    /* A copy that overlaps itself is a repeating pattern, of which each step doubles what there is.
+     */
     for (const char *from = *at - distance; length > 0;) {
         size_t step = WEIR_MIN(length, (size_t)(*at - from));
         *at = mempcpy(*at, from, step);
@@ -72,7 +77,8 @@ static weir_status read_block(weir_str rest, char *room, size_t capacity, size_t
     if (*size > capacity) return WEIR_TOO_LARGE;
     char *at = room, *end = room + *size;
     for (size_t tag; take_number(&rest, 1, &tag);) {
-        if (!((tag & 3) == LITERAL ? put_literal(tag, &rest, &at, end) : put_copy(tag, &rest, room, &at, end)))
+        if (!((tag & 3) == LITERAL ? put_literal(tag, &rest, &at, end)
+                                   : put_copy(tag, &rest, room, &at, end)))
             return WEIR_INVALID;
     }
     return at == end ? WEIR_OK : WEIR_INVALID;
@@ -124,7 +130,8 @@ weir_status weir_snappy_read(weir_str input, char *room, size_t capacity, size_t
         if (!take_number(&input, 3, &length) || length > input.len) return WEIR_INVALID;
         if (type >= FIRST_SKIPPABLE_CHUNK) continue;
         size_t added;
-        WEIR_TRY(read_chunk(type, weir_str_head(input, length), room + *size, capacity - *size, &added));
+        WEIR_TRY(
+            read_chunk(type, weir_str_head(input, length), room + *size, capacity - *size, &added));
         *size += added;
     }
     return WEIR_OK;

@@ -79,18 +79,21 @@ static void expand_path(const weir_node *node, weir_signal signal, weir_writer *
     }
 }
 
+static named_file *add_file(weir_map *by_path, weir_str path)
+{
+    named_file *named = weir_alloc_zeroed(by_path->pool, 1, sizeof *named + path.len + 1);
+    if (named == NULL) return NULL;
+    weir_output_file_init(&named->file, memcpy(named->path, path.ptr, path.len));
+    if (weir_map_put(by_path, weir_str_of(named->path), named)) return named;
+    weir_free(named);
+    return NULL;
+}
+
 static weir_output_file *acquire_file(open_files *files, weir_str path)
 {
     pthread_mutex_lock(&files->lock);
     named_file *named = weir_map_get(&files->by_path, path);
-    if (named == NULL &&
-        (named = weir_alloc_zeroed(files->by_path.pool, 1, sizeof *named + path.len + 1)) != NULL) {
-        weir_output_file_init(&named->file, memcpy(named->path, path.ptr, path.len));
-        if (!weir_map_put(&files->by_path, weir_str_of(named->path), named)) {
-            weir_free(named);
-            named = NULL;
-        }
-    }
+    if (named == NULL) named = add_file(&files->by_path, path);
     if (named != NULL) named->users++;
     pthread_mutex_unlock(&files->lock);
     return named != NULL ? &named->file : NULL;

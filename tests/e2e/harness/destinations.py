@@ -210,7 +210,7 @@ class OtapDestination(GrpcDestination):
             try:
                 for message in messages:
                     batch = otap.Batch.parse(message)
-                    own = dict(header_decoder.decode(batch.headers))
+                    own = {str(name): str(value) for name, value in header_decoder.decode(batch.headers)}
                     arrival = Arrival(signal.name, message, headers | own, peer, decoder.decode(batch), batch.id)
                     arrival.reply.add_done_callback(partial(post, batch.id))
                     self._admit(arrival)
