@@ -388,6 +388,28 @@ def test_the_collector_and_weir_read_each_other(lab, broker, data, encoding):
     peer.kill()
 
 
+def test_the_collectors_form_writes_and_reads_a_topic(lab, broker):
+    topic, destination, port = broker.topic(2), lab.destination(), lab.port()
+    sasl = {"mechanism": "PLAIN", "username": USER, "password": "${KAFKA_PASSWORD}"}
+    client = {"brokers": [broker.sasl_address], "auth": {"sasl": sasl}, "tls": {"ca_file": broker.authority.ca}}
+    writer = client | {"logs": {"topic": topic}, "include_metadata_keys": ["tenant"], "producer": {"linger": "1ms"}}
+    reader = client | {"logs": {"topics": [topic]}, "group_id": topic, "initial_offset": "earliest"}
+    reader |= {"header_extraction": {"extract_headers": True, "headers": ["tenant"]}}
+    out = collector.exporter("grpc", destination.port)
+    pipelines = {
+        "logs/write": {"receivers": ["otlp"], "exporters": ["kafka"]},
+        "logs/read": {"receivers": ["kafka"], "exporters": list(out)},
+    }
+    receivers = collector.receiver("grpc", port, include_metadata=True) | {"kafka": reader}
+    form = collector.service(pipelines, receivers=receivers, exporters=out | {"kafka": writer})
+    lab.weir(lab.write(form), env={"KAFKA_PASSWORD": PASSWORD})
+
+    assert lab.sender(port).send(*lines("paid"), {"tenant": "acme"}).ok
+    wait_for_items(destination, 1)
+    [item] = destination.items()
+    assert (plain(item.record.body), attributes(item.resource)["kafka.header.tenant"]) == ("paid", "acme")
+
+
 def test_each_otap_message_stands_alone(lab, broker, data):
     requests = [request for signal in SIGNALS for request in data("varied", signal)]
     topics, destination = {signal: broker.topic(3) for signal in SIGNALS}, lab.destination()
