@@ -54,7 +54,8 @@ def points(found: Iterable[Item]) -> list[Point]:
 
 
 def _fields(message: bytes) -> dict[int, Any]:
-    return {field.field_number: field.data for field in UnknownFieldSet(Empty.FromString(message))}
+    fields: Any = UnknownFieldSet(Empty.FromString(message))
+    return {field.field_number: field.data for field in fields}
 
 
 def _varints(packed: bytes) -> Numbers:
