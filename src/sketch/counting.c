@@ -13,6 +13,8 @@
 
 #define HASH_SEED UINT64_C(0xcafe3553)
 
+enum { CELLS_PER_QUEUED_ITEM = 8 }; /* So a burst has about an item for each cache line. */
+
 typedef struct candidate {
     double estimate; /* When it was last seen. */
     char *text;
@@ -43,9 +45,14 @@ static weir_sketch *create(weir_pool *pool, const weir_sketch_params *params)
     size_t cells = (size_t)params->width * params->depth;
     size_t capacity = params->top * WEIR_SKETCH_CANDIDATES_PER_TOP + WEIR_SKETCH_SPARE_CANDIDATES;
     size_t list_bytes = sizeof(weir_candidates) + capacity * (sizeof(candidate) + sizeof(uint64_t));
-    weir_counting *s = weir_alloc_zeroed(
-        pool, 1, sizeof *s + cells * sizeof *s->cells + (params->top > 0 ? list_bytes : 0));
+    /* Following items takes an estimate after each, so none can wait. */
+    size_t queue_room = params->only_merged && params->top == 0 ? cells / CELLS_PER_QUEUED_ITEM : 0;
+    size_t bytes =
+        sizeof(weir_counting) + cells * sizeof(int64_t) + (params->top > 0 ? list_bytes : 0);
+    weir_counting *s = weir_alloc(pool, bytes + queue_room * sizeof(uint64_t));
     if (s == NULL) return NULL;
+    memset(s, 0, bytes);
+    s->queue_room = (uint32_t)queue_room;
     s->column_bits = (unsigned)__builtin_ctz(params->width);
     if (params->top > 0) {
         s->candidates = (weir_candidates *)(s->cells + cells);
@@ -136,23 +143,52 @@ static void consider(weir_counting *s, uint64_t hash, weir_str item)
     list->count += !full;
 }
 
+static WEIR_ALWAYS_INLINE void add_hash(weir_counting *s, uint64_t hash, int64_t weight)
+{
+    unsigned column_bits = s->column_bits;
+    uint64_t columns = hash, mask = ((uint64_t)1 << column_bits) - 1;
+    uint64_t minuses = s->base.params.type == WEIR_COUNT_SKETCH ? ~hash : 0;
+    int64_t *row = s->cells;
+    for (unsigned left = s->base.params.depth; left > 0; left--) {
+        row[columns & mask] = plus(row[columns & mask], negated_if(minuses >> 63, weight));
+        row += mask + 1;
+        columns >>= column_bits;
+        minuses <<= 1;
+    }
+}
+
+static uint64_t *queue_of(const weir_counting *s)
+{
+    return (uint64_t *)(s->cells + weir_counting_cells(&s->base));
+}
+
+static void add_queued(weir_counting *into, const weir_counting *from)
+{
+    const uint64_t *queue = queue_of(from);
+    for (uint32_t i = 0; i < from->queued; i++)
+        add_hash(into, queue[i], 1);
+}
+
+static void enqueue(weir_counting *s, uint64_t hash)
+{
+    queue_of(s)[s->queued++] = hash;
+    if (s->queued < s->queue_room) return;
+    for (size_t i = 0; i < weir_counting_cells(&s->base); i += CELLS_PER_QUEUED_ITEM)
+        __builtin_prefetch(&s->cells[i]);
+    add_queued(s, s);
+    s->queued = 0;
+}
+
 static void add_items(weir_sketch *sketch, const weir_str *items, const int64_t *weights,
                       size_t count)
 {
     weir_counting *s = (weir_counting *)sketch;
-    unsigned depth = sketch->params.depth, column_bits = s->column_bits;
-    bool has_signs = sketch->params.type == WEIR_COUNT_SKETCH;
     for (size_t i = 0; i < count; i++) {
         uint64_t hash = hash_of(s, items[i]);
-        uint64_t columns = hash, mask = ((uint64_t)1 << column_bits) - 1;
-        uint64_t minuses = has_signs ? ~hash : 0;
-        int64_t weight = weights != NULL ? weights[i] : 1, *row = s->cells;
-        for (unsigned left = depth; left > 0; left--) {
-            row[columns & mask] = plus(row[columns & mask], negated_if(minuses >> 63, weight));
-            row += mask + 1;
-            columns >>= column_bits;
-            minuses <<= 1;
-        }
+        if (weights == NULL && s->queue_room > 0)
+            enqueue(s, hash);
+        else
+            add_hash(s, hash, weights != NULL ? weights[i] : 1);
         if (s->candidates != NULL) consider(s, hash, items[i]);
     }
     sketch->count += count;
@@ -161,10 +197,14 @@ static void add_items(weir_sketch *sketch, const weir_str *items, const int64_t 
 static void prefetch(const weir_sketch *sketch, weir_str input)
 {
     const weir_counting *s = (const weir_counting *)sketch;
+    if (s->queue_room > 0) {
+        __builtin_prefetch(queue_of(s) + s->queued);
+        return;
+    }
     uint64_t hash = hash_of(s, input);
     for (unsigned row = 0; row < sketch->params.depth; row++)
         __builtin_prefetch(&s->cells[cell_of(hash, row, s->column_bits)]);
-    if (s->candidates != NULL) __builtin_prefetch(s->candidates);
+    __builtin_prefetch(s->candidates);
 }
 
 static weir_str text_of(const candidate *c)
@@ -178,6 +218,7 @@ static bool merge(weir_sketch *into, const weir_sketch *from)
     const weir_counting *other = (const weir_counting *)from;
     for (size_t i = 0, cells = weir_counting_cells(into); i < cells; i++)
         s->cells[i] = plus(s->cells[i], other->cells[i]);
+    add_queued(s, other);
 
     weir_candidates *ours = s->candidates;
     const weir_candidates *theirs = other->candidates;

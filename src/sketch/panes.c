@@ -41,6 +41,7 @@ static bool give_sketch(weir_panes *panes, weir_series *series)
 {
     if (series->sketch != NULL) return true;
     weir_sketch_params params = panes->config->sketch;
+    params.only_merged = panes->only_moved;
     if (params.seed == 0) params.seed = weir_random_next(&panes->random);
     series->sketch = weir_sketch_create(panes->pool, &params);
     return series->sketch != NULL;

@@ -39,11 +39,12 @@ typedef struct weir_pane {
     size_t ordinary_count, max_overflow_series;
 } weir_pane;
 
-/* Set the first three members and zero the rest. It must not move while it has panes. */
+/* Set up to the first four members and zero the rest. It must not move while it has panes. */
 typedef struct weir_panes {
     weir_pool *pool;
     const weir_pane_config *config;
     weir_random random;
+    bool only_moved; /* No window is gathered from them. */
 
     uint64_t evictions; /* The caller may reset it. */
     weir_pane **items;  /* Oldest first. */

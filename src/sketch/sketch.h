@@ -47,6 +47,9 @@ typedef struct weir_sketch_params {
      * weir_sketch_max_depth. */
     uint32_t width, depth;
     uint32_t top; /* How many of the most frequent items to follow. */
+    /* It will only be added to, and merged into another. It may then queue items and count them in
+     * bursts, which is quicker when it is one of more sketches than the cache holds. */
+    bool only_merged;
 } weir_sketch_params;
 
 /* Each type's own structure begins with this one. Callers only read it. */

@@ -229,16 +229,16 @@ weir_status weir_otlp_project(weir_batch *batch, const weir_path *paths, size_t 
     return WEIR_OK;
 }
 
-/* Where the attributes of a level are going. With no `parents` they are only counted. */
+/* Where the attributes of a level are going. Those that find no room are only counted. */
 typedef struct gathering {
-    uint32_t count, *parents;
+    uint32_t count, room, *parents;
     weir_vector keys, values;
 } gathering;
 
 static WEIR_ALWAYS_INLINE void gather_attribute(gathering *g, weir_str key_value, uint32_t row)
 {
     uint32_t entry = g->count++;
-    if (g->parents == NULL) return;
+    if (entry >= g->room) return;
     weir_str key;
     weir_vector_set(&g->values, entry, read_attribute(key_value, &key));
     weir_vector_set(&g->keys, entry, weir_value_bytes(WEIR_TYPE_STRING, key));
@@ -280,17 +280,36 @@ static WEIR_ALWAYS_INLINE uint32_t gather_level(const weir_otlp_batch *batch, we
     return g.count;
 }
 
+/* A little more than the level has, if its rows are like a few that are spread over it. No
+ * attribute takes less than two bytes. */
+static uint32_t guess_count(const weir_otlp_batch *batch, weir_level level)
+{
+    enum { SAMPLES = 16 };
+    uint32_t rows = batch->tiers[level].count, step = rows / SAMPLES + 1;
+    gathering g = {0};
+    for (uint32_t row = 0; row < rows; row += step)
+        gather_row(&g, weir_otlp_row_message(batch, level, row),
+                   weir_otlp_row_bytes(batch, level, row), row);
+    uint64_t guess = (uint64_t)g.count * step;
+    return (uint32_t)WEIR_MIN(guess + guess / 8, batch->bytes.len / 2);
+}
+
+/* Counting first would take a pass of its own. That is spent only when the guess is too low. */
 weir_status weir_otlp_attributes(weir_batch *base, weir_level level, weir_arena *arena,
                                  weir_attributes *out, weir_error *err)
 {
     weir_otlp_batch *batch = weir_otlp_batch_of(base);
     WEIR_TRY(weir_otlp_index(batch, level, err));
-    uint32_t count = gather_level(batch, level, (gathering){0});
-    uint32_t *parents = WEIR_ARENA_ARRAY(arena, uint32_t, count);
-    if (parents == NULL || !weir_vector_create(arena, count, &out->keys) ||
-        !weir_vector_create(arena, count, &out->values))
-        return weir_fail_memory(err);
-    out->rows = (weir_rows){count, parents};
-    gather_level(batch, level, (gathering){0, parents, out->keys, out->values});
+    uint32_t room, count = guess_count(batch, level);
+    do {
+        room = count;
+        uint32_t *parents = WEIR_ARENA_ARRAY(arena, uint32_t, room);
+        if (parents == NULL || !weir_vector_create(arena, room, &out->keys) ||
+            !weir_vector_create(arena, room, &out->values))
+            return weir_fail_memory(err);
+        count = gather_level(batch, level, (gathering){0, room, parents, out->keys, out->values});
+        out->rows = (weir_rows){count, parents};
+    } while (count > room);
+    out->keys.rows = out->keys.size = out->values.rows = out->values.size = count;
     return WEIR_OK;
 }

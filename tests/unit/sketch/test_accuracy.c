@@ -176,6 +176,55 @@ TEST(counting_sketches_are_within_their_bounds_and_find_the_top)
     expect_within_bound(WEIR_COUNT_MIN, frequency_error);
 }
 
+static weir_writer merged_frame(weir_sketch_params params, size_t count)
+{
+    weir_sketch *part = weir_sketch_create(&pool, &params);
+    params.only_merged = false;
+    weir_sketch *whole = weir_sketch_create(&pool, &params);
+    feed(part, values, count);
+    assert_int_equal(weir_sketch_merge(whole, part, NULL), WEIR_OK);
+    weir_writer frame = weir_writer_on(&pool);
+    weir_sketch_write(whole, WEIR_PROTO_FULL, 0, &frame);
+    weir_sketch_destroy(part);
+    weir_sketch_destroy(whole);
+    return frame;
+}
+
+TEST(items_that_are_queued_count_as_any_others)
+{
+    static const size_t counts[] = {0, 1, 1023, 1024, 1025, 5000};
+    draw(ZIPF);
+    for (size_t i = 0; i < 2 * WEIR_COUNT_OF(counts); i++) {
+        weir_sketch_params params =
+            weir_sketch_defaults(i % 2 ? WEIR_COUNT_SKETCH : WEIR_COUNT_MIN);
+        weir_writer direct = merged_frame(params, counts[i / 2]);
+        params.only_merged = true;
+        weir_writer queued = merged_frame(params, counts[i / 2]);
+        assert_true(weir_str_equal(weir_writer_str(&queued), weir_writer_str(&direct)));
+        weir_writer_release(&direct);
+        weir_writer_release(&queued);
+    }
+    weir_pool_finish(&pool);
+}
+
+/* A frame ends with the sum of its last row's squares. */
+TEST(sums_of_squares_are_right_for_cells_of_any_size)
+{
+    static const int64_t weights[] = {65535, 65536, -65537, INT64_C(1) << 40};
+    for (size_t i = 0; i < WEIR_COUNT_OF(weights); i++) {
+        weir_sketch_params params = weir_sketch_defaults(WEIR_COUNT_SKETCH);
+        weir_sketch *sketch = weir_sketch_create(&pool, &params);
+        weir_sketch_add_items(sketch, &WEIR_STR("item"), &weights[i], 1);
+        weir_writer frame = weir_writer_on(&pool);
+        weir_sketch_write(sketch, WEIR_PROTO_FULL, 0, &frame);
+        assert_true(weir_load_double(frame.buf->data + frame.len - sizeof(double)) ==
+                    (double)weights[i] * (double)weights[i]);
+        weir_writer_release(&frame);
+        weir_sketch_destroy(sketch);
+    }
+    weir_pool_finish(&pool);
+}
+
 TEST(ddsketch_and_its_histogram_count_zeros_and_negative_numbers)
 {
     weir_sketch_params params = weir_sketch_defaults(WEIR_DDSKETCH);
@@ -260,6 +309,8 @@ TEST_MAIN(cmocka_unit_test(ddsketch_is_within_its_relative_accuracy),
           cmocka_unit_test(kll_is_within_its_rank_error),
           cmocka_unit_test(hll_is_within_three_standard_errors),
           cmocka_unit_test(counting_sketches_are_within_their_bounds_and_find_the_top),
+          cmocka_unit_test(items_that_are_queued_count_as_any_others),
+          cmocka_unit_test(sums_of_squares_are_right_for_cells_of_any_size),
           cmocka_unit_test(ddsketch_and_its_histogram_count_zeros_and_negative_numbers),
           cmocka_unit_test(memory_is_bounded_whatever_the_values),
           cmocka_unit_test(a_frame_that_claims_too_much_is_refused_before_it_is_allocated))

@@ -58,12 +58,25 @@ static inline weir_label *weir_labels_of(const weir_row_labels *all, uint32_t ro
     return all->labels + all->starts[row];
 }
 
+/* Names are a few words long, so a call of memcmp would cost more than comparing them. */
+static WEIR_ALWAYS_INLINE bool weir_names_equal(weir_str a, weir_str b)
+{
+    enum { WORD = sizeof(uint64_t) };
+    if (a.len != b.len) return false;
+    if (a.len < WORD) return weir_str_equal(a, b);
+    size_t last = a.len - WORD;
+    uint64_t difference = weir_load_u64(a.ptr + last) ^ weir_load_u64(b.ptr + last);
+    for (size_t at = 0; at < last; at += WORD)
+        difference |= weir_load_u64(a.ptr + at) ^ weir_load_u64(b.ptr + at);
+    return difference == 0;
+}
+
 /* The last label with this name, or NULL. */
 static inline const weir_label *weir_labels_find(const weir_label *labels, size_t count,
                                                  weir_str name)
 {
     while (count-- > 0)
-        if (weir_str_equal(labels[count].name, name)) return &labels[count];
+        if (weir_names_equal(labels[count].name, name)) return &labels[count];
     return NULL;
 }
 

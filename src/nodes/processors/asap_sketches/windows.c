@@ -137,11 +137,13 @@ static bool adopt_terms(weir_node *node)
             continue;
         weir_shard *shard = weir_alloc(node->pool, sizeof *shard);
         if (shard == NULL) return false;
-        *shard = (weir_shard){
-            term,
-            {&state->pane_pool, &term->plan.panes, {weir_random_next(&node->host->random)}},
-            .closed_ns = term->closed_ns,
-            .handed_in_ns = term->closed_ns};
+        *shard = (weir_shard){term,
+                              {&state->pane_pool,
+                               &term->plan.panes,
+                               {weir_random_next(&node->host->random)},
+                               .only_moved = true},
+                              .closed_ns = term->closed_ns,
+                              .handed_in_ns = term->closed_ns};
         weir_list_append(&term->shards, &shard->link);
         state->shards[state->shard_count++] = shard;
     }
