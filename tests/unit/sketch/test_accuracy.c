@@ -217,8 +217,8 @@ TEST(sums_of_squares_are_right_for_cells_of_any_size)
         weir_sketch_add_items(sketch, &WEIR_STR("item"), &weights[i], 1);
         weir_writer frame = weir_writer_on(&pool);
         weir_sketch_write(sketch, WEIR_PROTO_FULL, 0, &frame);
-        assert_true(weir_load_double(frame.buf->data + frame.len - sizeof(double)) ==
-                    (double)weights[i] * (double)weights[i]);
+        double square = (double)weights[i] * (double)weights[i];
+        assert_memory_equal(frame.buf->data + frame.len - sizeof square, &square, sizeof square);
         weir_writer_release(&frame);
         weir_sketch_destroy(sketch);
     }
