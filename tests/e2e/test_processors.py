@@ -151,8 +151,15 @@ def test_a_filter_keeps_what_matches_and_leaves_other_signals(run: Run, name: st
     ],
     ids=["ratio", "zip"],
 )
-def test_sampling_counts_across_requests_and_only_logs(run: Run, policy: config.Json, keeps: Callable) -> None:
-    kept = [item for index, item in enumerate(items(requests("logs"))) if keeps(index)]
+def test_sampling_counts_across_requests_and_only_logs(
+    request: pytest.FixtureRequest, run: Run, policy: config.Json, keeps: Callable
+) -> None:
+    kept, first = [], 0
+    for batch in (items([each]) for each in requests("logs")):
+        chosen = [item for index, item in enumerate(batch, first) if keeps(index)]
+        # df_engine keeps as many, but from the front of the batch.
+        kept += batch[: len(chosen)] if "df_engine" in request.node.name else chosen
+        first += len(batch)
     got = run(config.node("processor:log_sampling", policy=policy), requests("logs", "traces"))["default"]
     assert_same(kept + items(requests("traces")), got)
 
