@@ -241,7 +241,7 @@ static double seconds_of(uv_timeval_t time)
 static void write_process(const weir_snapshot *snapshot, weir_writer *out)
 {
     const weir_engine *engine = snapshot->engine;
-    write_gauge(out, "weir_cores", engine->thread_count, "Threads that run pipelines.");
+    write_gauge(out, "weir_cores", engine->core_count, "Threads that run pipelines.");
     write_gauge(out, "weir_config_generation", snapshot->blueprint->generation,
                 "The running configuration's number, which rises with reloads.");
     write_gauge(out, "weir_memory_used_bytes", snapshot->used_bytes,

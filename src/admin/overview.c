@@ -109,7 +109,7 @@ void weir_overview_write(const weir_snapshot *snapshot, weir_writer *out)
     weir_write_byte(out, '{');
     weir_member_count(out, "clockMs", uv_hrtime() / WEIR_MILLISECOND_NS);
     weir_member_count(out, "generation", snapshot->blueprint->generation);
-    weir_member_count(out, "cores", snapshot->engine->thread_count);
+    weir_member_count(out, "cores", snapshot->engine->core_count);
     weir_member_count(out, "usedBytes", snapshot->used_bytes);
     weir_member_count(out, "budgetBytes", snapshot->engine->budget_bytes);
     weir_member_open(out, "nodes", '[');

@@ -192,7 +192,7 @@ static weir_status run(runner *r, weir_error *err)
 
     weir_status status = apply_configuration(r, err);
     if (status == WEIR_OK) {
-        size_t cores = r->engine.thread_count;
+        size_t cores = r->engine.core_count;
         weir_log_always(WEIR_LOG_INFO, "ready on %zu core%s", cores, cores == 1 ? "" : "s");
     }
     if (!weir_engine_reap(&r->engine)) uv_run(&r->loop, UV_RUN_DEFAULT);

@@ -34,26 +34,45 @@ void weir_engine_init(weir_engine *engine, void (*on_retired)(void *context), vo
     weir_listeners_init(&engine->listeners);
 }
 
-static weir_status need_thread(weir_engine *engine, unsigned cpu, bool pinned, weir_error *err)
+static weir_status need_thread(weir_engine *engine, unsigned cpu, weir_error *err)
 {
-    weir_thread *thread = NULL;
     WEIR_LIST_EACH (link, &engine->threads) {
-        weir_thread *running = WEIR_CONTAINER_OF(link, weir_thread, link);
-        if (running->host.cpu == cpu) thread = running;
+        if (WEIR_CONTAINER_OF(link, weir_thread, link)->host.cpu == cpu) return WEIR_OK;
     }
-    if (thread == NULL) {
-        WEIR_TRY(weir_thread_start(cpu, &engine->listeners, &thread, err));
-        weir_list_append(&engine->threads, &thread->link);
-        engine->thread_count++;
-    }
-    if (pinned) {
-        cpu_set_t only;
-        CPU_ZERO(&only);
-        CPU_SET(cpu, &only);
-        if (pthread_setaffinity_np(thread->id, sizeof only, &only) != 0)
-            weir_log(WEIR_LOG_WARN, NULL, "cannot pin a thread to CPU %u", cpu);
-    }
+    weir_thread *thread;
+    WEIR_TRY(weir_thread_start(cpu, &engine->listeners, &thread, err));
+    weir_list_append(&engine->threads, &thread->link);
     return WEIR_OK;
+}
+
+typedef enum cpu_use { UNUSED, FLOATING, PINNED } cpu_use;
+
+static cpu_use use_of(const weir_blueprint *blueprint, unsigned cpu)
+{
+    cpu_use use = UNUSED;
+    for (size_t i = 0; i < blueprint->config.pipelines.count; i++) {
+        const weir_pipeline *pipeline = &blueprint->pipelines[i];
+        for (size_t core = 0; core < pipeline->core_count; core++) {
+            if (pipeline->cpus[core] != cpu) continue;
+            if (pipeline->pinned) return PINNED;
+            use = FLOATING;
+        }
+    }
+    return use;
+}
+
+/* A thread that is no longer pinned may run wherever the engine's owner may. */
+static void pin(weir_thread *thread, bool pinned)
+{
+    if (pinned == thread->pinned) return;
+    thread->pinned = pinned;
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(thread->host.cpu, &cpus);
+    if ((!pinned && sched_getaffinity(0, sizeof cpus, &cpus) != 0) ||
+        pthread_setaffinity_np(thread->id, sizeof cpus, &cpus) != 0)
+        weir_log(WEIR_LOG_WARN, NULL, "cannot %s the thread of CPU %u", pinned ? "pin" : "unpin",
+                 thread->host.cpu);
 }
 
 typedef struct order {
@@ -92,7 +111,21 @@ static void drain_on(weir_thread *thread, void *context)
 static void set_budget_on(weir_thread *thread, void *context)
 {
     const weir_engine *engine = ((order *)context)->engine;
-    thread->pool.budget_bytes = engine->budget_bytes / engine->thread_count;
+    thread->pool.budget_bytes = engine->budget_bytes / engine->core_count;
+}
+
+/* Gives the threads the CPUs and the memory that the blueprint asks for. */
+static void allot(weir_engine *engine, const weir_blueprint *blueprint)
+{
+    engine->core_count = 0;
+    WEIR_LIST_EACH (link, &engine->threads) {
+        weir_thread *thread = WEIR_CONTAINER_OF(link, weir_thread, link);
+        cpu_use use = use_of(blueprint, thread->host.cpu);
+        engine->core_count += use != UNUSED;
+        pin(thread, use == PINNED);
+    }
+    engine->budget_bytes = choose_budget(&blueprint->config.memory_limiter, engine->core_count);
+    if (engine->core_count > 0) order_all(&(order){engine}, set_budget_on);
 }
 
 static void retire(weir_engine *engine, weir_blueprint *blueprint, uint64_t timeout_ns)
@@ -102,14 +135,22 @@ static void retire(weir_engine *engine, weir_blueprint *blueprint, uint64_t time
     engine->on_retired(engine->context); /* It may have had no graph to announce its end. */
 }
 
+static void retire_current(weir_engine *engine)
+{
+    weir_blueprint *running = engine->current;
+    engine->current = NULL;
+    if (running != NULL) retire(engine, running, running->config.engine.drain_timeout_ns);
+}
+
 static weir_status start(weir_engine *engine, weir_blueprint *blueprint, weir_error *err)
 {
     for (size_t i = 0; i < blueprint->config.pipelines.count; i++) {
         const weir_pipeline *pipeline = &blueprint->pipelines[i];
         for (size_t core = 0; core < pipeline->core_count; core++)
-            WEIR_TRY(need_thread(engine, pipeline->cpus[core], pipeline->pinned, err));
+            WEIR_TRY(need_thread(engine, pipeline->cpus[core], err));
     }
     WEIR_TRY(weir_shares_acquire(&engine->shares, blueprint, err));
+    allot(engine, blueprint);
     return order_all(&(order){engine, blueprint, .err = err}, start_on);
 }
 
@@ -118,20 +159,22 @@ weir_status weir_engine_apply(weir_engine *engine, weir_blueprint *blueprint, we
     weir_status status = start(engine, blueprint, err);
     if (status != WEIR_OK) {
         retire(engine, blueprint, 0);
+        if (engine->current != NULL) allot(engine, engine->current);
         return status;
     }
-    engine->budget_bytes = choose_budget(&blueprint->config.memory_limiter, engine->thread_count);
-    order_all(&(order){engine}, set_budget_on);
-    weir_engine_drain(engine);
+    retire_current(engine);
     engine->current = blueprint;
     return WEIR_OK;
 }
 
 void weir_engine_drain(weir_engine *engine)
 {
-    weir_blueprint *running = engine->current;
-    engine->current = NULL;
-    if (running != NULL) retire(engine, running, running->config.engine.drain_timeout_ns);
+    if (engine->current == NULL) return;
+    uint64_t timeout_ns = engine->current->config.engine.drain_timeout_ns;
+    WEIR_LIST_EACH (link, &engine->retiring)
+        order_all(&(order){engine, WEIR_CONTAINER_OF(link, weir_blueprint, link), timeout_ns},
+                  drain_on);
+    retire_current(engine);
 }
 
 bool weir_engine_reap(weir_engine *engine)

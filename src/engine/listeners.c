@@ -12,6 +12,7 @@ typedef struct claim {
     weir_link link;
     const weir_node *owner;
     char name[NAME_SIZE];
+    bool is_wildcard;
     int fd; /* Claims of one core and address hold duplicates of one socket. */
 } claim;
 
@@ -40,6 +41,20 @@ static void describe(const struct sockaddr *address, int type, char name[NAME_SI
                 NI_NUMERICHOST | NI_NUMERICSERV);
     snprintf(name, NAME_SIZE, "%s%s%s:%s%s", v6 ? "[" : "", host, v6 ? "]" : "", port,
              type == SOCK_DGRAM ? " (UDP)" : "");
+}
+
+static bool is_wildcard(const struct sockaddr *address)
+{
+    return address->sa_family == AF_INET6
+               ? IN6_IS_ADDR_UNSPECIFIED(&((const struct sockaddr_in6 *)address)->sin6_addr)
+               : ((const struct sockaddr_in *)address)->sin_addr.s_addr == htonl(INADDR_ANY);
+}
+
+/* Whether one of them is a wildcard that includes the other. */
+static bool overlap(const claim *a, const claim *b)
+{
+    return (a->is_wildcard || b->is_wildcard) &&
+           strcmp(strrchr(a->name, ':'), strrchr(b->name, ':')) == 0;
 }
 
 static bool enable(int fd, int option)
@@ -77,11 +92,16 @@ static weir_status find_or_open(weir_listeners *listeners, claim *wanted,
 {
     const weir_component *component = wanted->owner->component;
     const claim *on_this_core = NULL;
-    bool port_is_ours = false;
+    bool port_is_ours = false, overlaps_old = false, overlaps_new = false;
     WEIR_LIST_EACH (link, &listeners->claims) {
         const claim *other = WEIR_CONTAINER_OF(link, claim, link);
         const weir_component *rival = other->owner->component;
-        if (strcmp(other->name, wanted->name) != 0) continue;
+        if (strcmp(other->name, wanted->name) != 0) {
+            if (!overlap(other, wanted)) continue;
+            overlaps_old |= rival->generation != component->generation;
+            overlaps_new |= rival->generation == component->generation;
+            continue;
+        }
         if (rival->generation == component->generation &&
             (rival != component || other->owner == wanted->owner))
             return weir_fail(err, WEIR_INVALID, "%s already listens on %s", rival->name,
@@ -91,6 +111,8 @@ static weir_status find_or_open(weir_listeners *listeners, claim *wanted,
     }
     if (on_this_core != NULL) return duplicate(on_this_core->fd, &wanted->fd, err);
 
+    /* A reload may widen or narrow an address while the old listener still has the port. */
+    port_is_ours |= overlaps_old && !overlaps_new;
     /* SO_REUSEPORT alone would let a second weir take half of this one's connections unnoticed. */
     if (!port_is_ours) {
         int probe = -1;
@@ -108,6 +130,7 @@ weir_status weir_listeners_claim(weir_listeners *listeners, const weir_node *own
     weir_status status = added != NULL ? WEIR_OK : weir_fail_memory(err);
     if (status == WEIR_OK) {
         added->owner = owner;
+        added->is_wildcard = is_wildcard(address);
         describe(address, type, added->name);
         status = find_or_open(listeners, added, address, type, err);
     }

@@ -36,25 +36,9 @@ static void wake(weir_host *host)
     uv_async_send(&thread_of(host)->doorbell);
 }
 
-_Static_assert(sizeof(uv_work_t) <= sizeof((weir_job){0}.host_room), "a job holds its request");
-
-static void do_work(uv_work_t *request)
-{
-    weir_job *job = request->data;
-    job->work(job);
-}
-
-static void finish_work(uv_work_t *request, WEIR_UNUSED int cancelled)
-{
-    weir_job_finished(request->data);
-}
-
 static void offload(weir_host *host, weir_job *job)
 {
-    uv_work_t *request = (uv_work_t *)job->host_room;
-    request->data = job;
-    int failed = uv_queue_work(host->loop, request, do_work, finish_work);
-    WEIR_ASSERT(!failed);
+    weir_workers_run(&thread_of(host)->workers, job);
 }
 
 static weir_status claim_listener(weir_host *host, const weir_node *owner,
@@ -131,6 +115,7 @@ static void *run(void *argument)
 
 static void destroy(weir_thread *thread)
 {
+    weir_workers_finish(&thread->workers);
     int busy = uv_loop_close(&thread->loop);
     WEIR_ASSERT(!busy);
     weir_codecs_release(&thread->host.codecs);
@@ -167,6 +152,7 @@ weir_status weir_thread_start(unsigned cpu, weir_listeners *listeners, weir_thre
     };
     weir_entropy(&thread->host.random, sizeof thread->host.random);
     weir_core_init(&thread->core, &thread->host);
+    weir_workers_init(&thread->workers, &thread->core);
     thread->listeners = listeners;
     thread->alarm_due_ns = WEIR_NEVER;
     thread->quit.run = quit;

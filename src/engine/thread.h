@@ -3,6 +3,7 @@
 
 #include "engine/core.h"
 #include "engine/listeners.h"
+#include "engine/workers.h"
 
 #include <uv.h>
 
@@ -10,6 +11,7 @@ typedef struct weir_thread {
     weir_core core;
     weir_host host;
     weir_pool pool;
+    weir_workers workers;
     weir_listeners *listeners;
     weir_counter used_bytes; /* The pool's, as of the last turn, for other threads to read. */
 
@@ -21,7 +23,8 @@ typedef struct weir_thread {
     uv_timer_t alarm;
     uint64_t alarm_due_ns;
     weir_task quit;
-    weir_link link; /* For its owner. */
+    weir_link link; /* These two are for its owner. */
+    bool pinned;
 } weir_thread;
 
 /* Starts a thread with no graphs. Reach it through weir_core_post. */
