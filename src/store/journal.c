@@ -122,6 +122,11 @@ weir_journal_stats weir_journal_get_stats(const weir_journal *journal)
     return stats;
 }
 
+const char *weir_journal_directory(const weir_journal *journal)
+{
+    return journal->path;
+}
+
 /* ---- Opening and closing ---- */
 
 static weir_status attach(weir_journal *journal, weir_error *err)

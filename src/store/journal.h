@@ -86,8 +86,9 @@ WEIR_NODISCARD weir_status weir_journal_consume(weir_journal *journal, weir_jour
  * It costs nothing if nothing was consumed since it last succeeded. */
 WEIR_NODISCARD weir_status weir_journal_checkpoint(weir_journal *journal, weir_error *err);
 
-/* Does not touch the disk. */
+/* These two do not touch the disk. */
 weir_journal_stats weir_journal_get_stats(const weir_journal *journal);
+const char *weir_journal_directory(const weir_journal *journal);
 
 typedef void weir_journal_visitor(void *context, const weir_journal_record *record);
 

@@ -1,4 +1,5 @@
 #include "nodes/processors/durable_buffer/entry.h"
+#include "store/journal.h"
 #include "unit/nodes/sim.h"
 #include "unit/pdata/dump.h"
 #include "unit/test.h"
@@ -127,20 +128,26 @@ TEST(the_cap_and_a_full_disk_push_back_until_there_is_room)
 
 TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
 {
-    sim *s = sim_start(
-        PIPELINE("retention_size_cap: 16KiB, size_cap_policy: drop_oldest, max_in_flight: 1"));
-    assert_int_equal(fill(s), 1000);
-    assert_in_range(fake_disk_used_bytes(s->disk), 1, 17 * WEIR_KIB);
-    int64_t last = 0;
-    while (sim_held(s, "out") > 0) {
-        last = first_body(s, "out", 0);
-        sim_answer(s, "out", 0, WEIR_ACK);
+    const char *const pipelines[] = {
+        PIPELINE("retention_size_cap: 16KiB, size_cap_policy: drop_oldest, max_in_flight: 1"),
+        PIPELINE("retention_size_cap: 16KiB, size_cap_policy: drop_oldest"), /* All could be in
+                                                                                flight. */
+    };
+    for (size_t i = 0; i < WEIR_COUNT_OF(pipelines); i++) {
+        sim *s = sim_start(pipelines[i]);
+        assert_int_equal(fill(s), 1000);
+        assert_in_range(fake_disk_used_bytes(s->disk), 1, 17 * WEIR_KIB);
+        int64_t last = 0;
+        while (sim_held(s, "out") > 0) {
+            last = first_body(s, "out", 0);
+            sim_answer(s, "out", 0, WEIR_ACK);
+        }
+        assert_int_equal(last, 999);
+        assert_int_equal(sim_tally(s, "out", WEIR_DELIVERED) +
+                             sim_metric(s, "disk", "buffer_evicted_records"),
+                         20000);
+        sim_finish(s);
     }
-    assert_int_equal(last, 999);
-    assert_int_equal(sim_tally(s, "out", WEIR_DELIVERED) +
-                         sim_metric(s, "disk", "buffer_evicted_records"),
-                     20000);
-    sim_finish(s);
 }
 
 TEST(what_is_too_old_or_refused_goes_to_the_dead_letter_port_until_that_takes_it)
@@ -176,6 +183,31 @@ TEST(without_that_port_a_refused_batch_is_dropped_and_counted)
     sim_finish(s);
 }
 
+TEST(a_stored_batch_of_a_later_format_stays_on_disk_while_others_pass)
+{
+    sim *s = sim_create(1);
+    weir_journal_config config = {&s->disk->disk, &s->cores[0].pool, "/buffer"};
+    weir_journal *journal;
+    weir_error err;
+    assert_ok(weir_journal_open(&config, &journal, &err), err);
+    assert_ok(weir_journal_commit(journal, &(weir_journal_entry){WEIR_STR("\x08\x02later")}, 1, 1,
+                                  NULL, &err),
+              err);
+    uint64_t stored_bytes = weir_journal_get_stats(journal).pending_bytes;
+    weir_journal_close(journal);
+
+    for (int run = 0; run < 2; run++) {
+        sim_load(s, 1, PIPELINE(""));
+        sim_send_logs(s, run, 1, plainly);
+        assert_int_equal(sim_held(s, "out"), 1);
+        sim_answer(s, "out", 0, WEIR_ACK);
+        sim_advance(s, SECONDS(1));
+        assert_int_equal(sim_metric(s, "disk", "buffer_pending_bytes"), stored_bytes);
+        sim_drain(s);
+    }
+    sim_finish(s);
+}
+
 TEST(two_nodes_cannot_have_one_directory)
 {
     assert_contains(
@@ -205,5 +237,6 @@ TEST_MAIN(
     cmocka_unit_test(drop_oldest_keeps_the_newest_and_counts_the_rest),
     cmocka_unit_test(what_is_too_old_or_refused_goes_to_the_dead_letter_port_until_that_takes_it),
     cmocka_unit_test(without_that_port_a_refused_batch_is_dropped_and_counted),
+    cmocka_unit_test(a_stored_batch_of_a_later_format_stays_on_disk_while_others_pass),
     cmocka_unit_test(two_nodes_cannot_have_one_directory),
     cmocka_unit_test(a_record_of_a_later_format_is_recognised_as_that))

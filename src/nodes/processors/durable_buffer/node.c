@@ -116,14 +116,18 @@ static void gather_group(buffer_state *state)
 static void plan_reading(const buffer_state *state, weir_errand *errand)
 {
     const weir_node *node = state->node;
-    size_t most_count = ((const weir_buffer_config *)node->config)->max_in_flight,
-           most_bytes = MAX_SENDING_BYTES;
+    const weir_buffer_config *config = node->config;
+    size_t most_bytes = MAX_SENDING_BYTES;
+    /* What is being sent cannot be dropped, so it must leave most of the cap to what can. */
+    if (config->when_full == WEIR_BUFFER_DROP_OLDEST)
+        most_bytes =
+            WEIR_MIN(most_bytes, config->max_bytes / 4 / node->component->pipeline->core_count);
     if (node->pool->budget_bytes > 0)
         most_bytes = WEIR_MIN(most_bytes, node->pool->budget_bytes / 16 + 1);
     if (node->draining || weir_timer_is_running(&state->read_again) ||
         state->forwarder.bytes >= most_bytes)
         return;
-    errand->read_count = most_count - state->forwarder.count;
+    errand->read_count = config->max_in_flight - state->forwarder.count;
     errand->read_bytes = most_bytes - state->forwarder.bytes;
 }
 

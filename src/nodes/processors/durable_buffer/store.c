@@ -37,6 +37,7 @@ weir_status weir_buffer_store_open(weir_buffer_store *store, const char *name,
     *store = (weir_buffer_store){
         .journal_lock = PTHREAD_MUTEX_INITIALIZER,
         .max_bytes = config->max_bytes,
+        .segment_bytes = config->segment_bytes,
         .loans_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     weir_list_init(&store->handed_back);
@@ -65,6 +66,11 @@ void weir_buffer_store_close(weir_buffer_store *store)
     consume_finished(store);
     if (weir_journal_checkpoint(store->journal, &err) != WEIR_OK)
         weir_log(WEIR_LOG_WARN, NULL, "some buffered batches will be sent again: %s", err.message);
+    uint64_t pending_bytes = weir_journal_get_stats(store->journal).pending_bytes;
+    if (pending_bytes > 0)
+        weir_log(WEIR_LOG_WARN, NULL,
+                 "%" PRIu64 " undelivered bytes stay in %s until a durable_buffer has that path",
+                 pending_bytes, weir_journal_directory(store->journal));
     weir_journal_close(store->journal);
     for (weir_loan *loan; (loan = pop_loan(&store->handed_back)) != NULL;)
         weir_free(loan);
@@ -80,12 +86,12 @@ static weir_status read_record(weir_buffer_store *store, weir_journal_record *re
     return *found ? WEIR_OK : weir_journal_read(store->journal, record, found, err);
 }
 
-/* Consumes the oldest records that no core has, an eighth of the cap at a time. */
+/* Consumes the oldest records that no core has, a segment's worth at a time. */
 static bool drop_oldest(weir_buffer_store *store, weir_errand *errand)
 {
     uint64_t dropped_bytes = 0;
     weir_journal_record record;
-    for (bool found; dropped_bytes < store->max_bytes / 8 + 1 &&
+    for (bool found; dropped_bytes < store->segment_bytes &&
                      read_record(store, &record, &found, NULL) == WEIR_OK && found;) {
         weir_buffer_entry entry;
         if (weir_journal_consume(store->journal, record.span, NULL) != WEIR_OK) break;

@@ -30,6 +30,7 @@ typedef struct weir_buffer_store {
     pthread_mutex_t journal_lock;
     weir_journal *journal;
     uint64_t max_bytes;
+    size_t segment_bytes;
     weir_journal_record unlent; /* Read, but there was no memory to lend it. */
     weir_journal_stats reported;
 
