@@ -1,11 +1,12 @@
 """Ways in which a pipeline could say the wrong thing to a sender, or say nothing."""
 
+import json
 import signal
 
 import grpc
 import pytest
 
-from harness import config, generate
+from harness import config, generate, otap
 from harness.lab import Lab
 from harness.otlp import INVALID, UNAVAILABLE
 
@@ -83,3 +84,52 @@ def test_a_failed_write_is_not_acked(lab: Lab, kind: str) -> None:
     lab.spawn("sh", "-c", 'exec "$0" -c "$1" >/dev/full', lab.binary, file).wait_for_log("ready")
     reply = lab.sender(port).send(REQUEST)
     assert (reply.code, "No space left" in reply.message) == (grpc.StatusCode.UNAVAILABLE, True)
+
+
+@pytest.mark.parametrize(("name", "word"), [("logs", "log"), ("traces", "span"), ("metrics", "metric")])
+def test_the_console_prints_each_signal_that_it_acks(lab: Lab, name: str, word: str) -> None:
+    port = lab.port()
+    weir = lab.weir(config.chain(config.receiver("grpc", port), config.node("exporter:console")))
+    lab.sender(port).send_all(generate.typical(name, 1, 7))
+    assert sum(line.split()[0] == word for line in weir.stdout.read_text().splitlines()) == 7
+
+
+def test_an_otap_batch_that_finds_no_room_ends_its_stream_as_retryable(lab: Lab) -> None:
+    """It was never decoded, so the stream's dictionaries would be out of step."""
+    destination, port = lab.destination(), lab.port()
+    limiter = {"mode": "enforce", "soft_limit": "4MiB", "hard_limit": "8MiB"}
+    pipeline = config.chain(config.receiver("otap", port), config.exporter("grpc", destination.port))
+    lab.weir(pipeline | {"policies": {"resources": {"memory_limiter": limiter}}})
+    large = otap.Encoder().encode({otap.Table.LOGS: otap.log_table(["x" * (2 << 20)])})
+
+    destination.hold()
+    first, second = lab.otap_stream(port), lab.otap_stream(port)
+    first.send(large)
+    destination.wait_for(1)
+    second.send(large)
+    batch_id, reply = second.receive()
+    assert (batch_id, reply.code) == (None, grpc.StatusCode.UNAVAILABLE)
+
+    destination.release()
+    assert first.receive()[1].ok
+    assert lab.otap_stream(port).exchange(large).ok
+    assert len(destination.arrivals) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "expected"),
+    [
+        ("receiver:otlp", "protocols.grpc.timeout", "30s"),
+        ("receiver:otlp", "protocols.http.timeout", "30s"),
+        ("receiver:otap", "timeout", "30s"),
+        ("exporter:otlp_grpc", "timeout", "30s"),
+        ("exporter:otlp_http", "http.timeout", "30s"),
+        ("exporter:otap", "timeout", "30s"),
+        ("exporter:file", "durability", "sync_data"),
+    ],
+)
+def test_by_default_every_wait_ends_and_a_file_is_synced(lab: Lab, kind: str, path: str, expected: str) -> None:
+    schema = json.loads(lab.run("components", kind, "--schema").stdout)
+    for key in path.split("."):
+        schema = schema["properties"][key]
+    assert schema["default"] == expected

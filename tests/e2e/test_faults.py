@@ -1,6 +1,7 @@
 """The real binary through kills, reloads, overload and outages."""
 
 import itertools
+import os
 import random
 import re
 import signal
@@ -12,6 +13,7 @@ import grpc
 import pytest
 
 from harness import config, generate, tools
+from harness.admin import Admin
 from harness.compare import assert_same, attributes, items, plain
 from harness.destinations import Destination
 from harness.lab import Lab
@@ -120,7 +122,9 @@ def test_reloads_under_load_refuse_nothing_and_repeat_nothing(lab: Lab, buffered
     middle = [disk_buffer(lab.path("buffer"))] if buffered else []
     stages = [config.node("receiver:otlp", protocols=listeners), *middle, config.exporter("grpc", destination.port)]
     weir = lab.weir(config.chain(*stages), cores=2)
-    load = Load([lab.sender(grpc_port), lab.sender(http_port, "http"), lab.sender(http_port, "http")])
+    load = Load(
+        [lab.sender(grpc_port, resend_unseen=True), lab.sender(http_port, "http"), lab.sender(http_port, "http")]
+    )
     for generation in range(1, 21):
         load.wait_for_more(4)
         reload(weir, generation)
@@ -156,6 +160,89 @@ def test_a_reload_takes_the_new_configuration_or_keeps_the_old(lab: Lab) -> None
     old.release()
     assert held.result().ok
     assert (len(old.arrivals), len(new.arrivals)) == (1, 1)
+
+
+class Reloadable:
+    """A weir whose file a test rewrites."""
+
+    def __init__(self, lab: Lab, settings: config.Json) -> None:
+        self._lab, self._generations = lab, itertools.count(1)
+        self._file = lab.write(settings)
+        self.weir = lab.weir(self._file, "--http-admin-bind", f"127.0.0.1:{lab.port()}", cores=None)
+
+    def reload(self, settings: config.Json) -> None:
+        self._file.write_bytes(self._lab.write(settings).read_bytes())
+        reload(self.weir, next(self._generations))
+
+
+def test_a_reload_widens_and_narrows_a_listening_address(lab: Lab) -> None:
+    port, (request,) = lab.port(), generate.typical("logs", 1, 1)
+
+    def on(host: str) -> config.Json:
+        return config.chain(
+            config.receiver("http", port, listening_addr=f"{host}:{port}"), config.node("exporter:noop")
+        )
+
+    running = Reloadable(lab, on("127.0.0.1"))
+    for host in ("0.0.0.0", "127.0.0.1"):
+        running.reload(on(host))
+        assert lab.sender(port, "http").send(request).ok
+
+
+def test_a_reload_to_fewer_cores_leaves_them_the_budget_and_unpins(lab: Lab) -> None:
+    cpus, pipeline = (
+        os.sched_getaffinity(0),
+        config.chain(config.receiver("grpc", lab.port()), config.node("exporter:noop")),
+    )
+    pinned = {"type": "core_set", "set": [{"start": cpu, "end": cpu} for cpu in sorted(cpus)[:2]]}
+    running = Reloadable(lab, pipeline | {"policies": {"resources": {"core_allocation": pinned}}})
+    running.reload(pipeline | {"policies": {"resources": {"core_allocation": {"type": "core_count", "count": 1}}}})
+
+    metrics = Admin(running.weir).metrics()
+    assert metrics("weir_cores") == 1
+    assert metrics("weir_memory_budget_bytes") <= 256 << 20
+    threads = Path(f"/proc/{running.weir.pid}/task").iterdir()
+    assert all(os.sched_getaffinity(int(thread.name)) == cpus for thread in threads)
+
+
+def test_shutdown_cuts_short_the_drain_of_an_earlier_generation(lab: Lab) -> None:
+    destination, port = lab.destination(), lab.port()
+    pipeline = config.chain(config.receiver("grpc", port), config.exporter("grpc", destination.port))
+    running = Reloadable(lab, pipeline | {"engine": {"drain_timeout": "1h"}})
+    destination.hold()
+    held = lab.sender(port).submit(generate.typical("logs", 1, 1)[0])
+    destination.wait_for(1)
+    running.reload(pipeline | {"engine": {"drain_timeout": "10ms"}})
+    running.weir.stop()
+    assert held.result().message == "the pipeline is shutting down"
+
+
+def test_a_reload_that_leaves_a_buffer_behind_says_so(lab: Lab) -> None:
+    port, folder = lab.port(), lab.path("buffer")
+    source, sink = config.receiver("grpc", port), config.node("exporter:error", message="down")
+    running = Reloadable(lab, config.chain(source, disk_buffer(folder), sink))
+    lab.sender(port).send_all(generate.typical("logs", 1, 7))
+    running.reload(config.chain(source, sink))
+    running.weir.wait_for_log(rf"undelivered bytes stay in {re.escape(str(folder))}")
+    assert "logs: 7 records in 1 batches" in lab.run("buffer", "inspect", folder).stdout
+
+
+@pytest.mark.threads
+def test_writes_that_block_do_not_stall_the_disk_buffer(lab: Lab) -> None:
+    destination, port, pipe = lab.destination(), lab.port(), lab.path("pipe")
+    os.mkfifo(pipe)
+    outputs: dict[str, config.Json | list[config.Json]] = {
+        "main": [disk_buffer(lab.path("buffer")), config.exporter("grpc", destination.port)],
+        **{f"stuck{n}": config.node("exporter:file", path=pipe) for n in range(8)},
+    }
+    ports = [{"port": name, "primary": name == "main"} for name in outputs]
+    fanout = config.node("processor:fanout", await_ack="primary", destinations=ports)
+    requests = generate.typical("logs", 3, 400)  # Each is more than a pipe holds.
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb"):
+        lab.weir(config.branch(config.receiver("grpc", port), fanout, outputs))
+        lab.sender(port).send_all(requests, in_flight=1)
+        destination.wait_until(lambda: len(destination.accepted()) == len(requests))
+    assert_same(items(requests), destination.items())
 
 
 def test_overload_stays_within_the_budget_and_passes(lab: Lab) -> None:
@@ -245,6 +332,19 @@ def test_a_buffer_has_one_owner_and_survives_damage(lab: Lab) -> None:
     weir.stop()
     assert_same(items([requests[0], requests[2]]), destination.items())
     assert len(list(folder.glob("*.damaged"))) == 1
+
+
+def test_inspect_tells_an_empty_buffer_from_a_missing_one(lab: Lab) -> None:
+    folder = lab.path("buffer")
+    missing = lab.run("buffer", "inspect", folder)
+    assert (missing.returncode, f"{folder}: No such file" in missing.stderr, folder.exists()) == (1, True, False)
+    folder.mkdir()
+    empty = lab.run("buffer", "inspect", folder)
+    assert (empty.returncode, empty.stdout.splitlines()[0], list(folder.iterdir())) == (
+        0,
+        "segments: 0, of 0 bytes",
+        [],
+    )
 
 
 def test_a_buffer_in_format_1_is_read_whole(lab: Lab) -> None:

@@ -24,11 +24,16 @@ Headers = Mapping[str, str]
 REQUESTS_IN_FLIGHT = 8
 
 
-def open_channel(port: int, ca: Path | None = None, identity: Identity | None = None) -> grpc.Channel:
-    """A gRPC channel with a connection of its own, which reconnects promptly."""
+def open_channel(
+    port: int, ca: Path | None = None, identity: Identity | None = None, *, resend_unseen: bool = False
+) -> grpc.Channel:
+    """A gRPC channel with a connection of its own, which reconnects promptly.
+
+    `resend_unseen` is gRPC's default: a call that met a GOAWAY before the server saw it moves to a new connection.
+    """
     options = [
         ("grpc.enable_http_proxy", 0),
-        ("grpc.enable_retries", 0),
+        ("grpc.enable_retries", int(resend_unseen)),
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 100),
@@ -79,9 +84,9 @@ class Sender:
 class GrpcSender(Sender):
     """Sends everything over one connection."""
 
-    def __init__(self, port: int, **options: Any) -> None:
+    def __init__(self, port: int, *, resend_unseen: bool = False, **options: Any) -> None:
         super().__init__(port, **options)
-        self._channel = open_channel(port, self._ca, self._identity)
+        self._channel = open_channel(port, self._ca, self._identity, resend_unseen=resend_unseen)
 
     def send_bytes(
         self, signal: str, body: bytes, headers: Headers | None = None, timeout_s: float = PATIENCE_S

@@ -396,10 +396,20 @@ sim_request *sim_send(sim *s, weir_batch *batch, sim_sending how)
 
 sim_request *sim_send_logs(sim *s, int64_t first, uint32_t count, sim_sending how)
 {
-    enum { RESOURCE_LOGS = 1, SCOPE_LOGS = 2, LOG_RECORDS = 2, SEVERITY_TEXT = 3, BODY = 5 };
+    enum { RESOURCE_LOGS = 1, RESOURCE = 1, ATTRIBUTES = 1, KEY = 1, VALUE = 2 };
+    enum { SCOPE_LOGS = 2, LOG_RECORDS = 2, SEVERITY_TEXT = 3, BODY = 5 };
     weir_writer request = weir_writer_on(&s->cores[how.core].pool);
-    size_t resource = weir_pb_begin(&request, RESOURCE_LOGS),
-           scope = weir_pb_begin(&request, SCOPE_LOGS);
+    size_t group = weir_pb_begin(&request, RESOURCE_LOGS);
+    if (how.team != NULL) {
+        size_t resource = weir_pb_begin(&request, RESOURCE),
+               pair = weir_pb_begin(&request, ATTRIBUTES);
+        weir_pb_write_bytes(&request, KEY, WEIR_STR("team"));
+        weir_any_value_write(&request, VALUE,
+                             weir_value_bytes(WEIR_TYPE_STRING, weir_str_of(how.team)));
+        weir_pb_end(&request, pair);
+        weir_pb_end(&request, resource);
+    }
+    size_t scope = weir_pb_begin(&request, SCOPE_LOGS);
     for (int64_t body = first; body < first + count; body++) {
         size_t record = weir_pb_begin(&request, LOG_RECORDS);
         weir_pb_write_bytes(&request, SEVERITY_TEXT, weir_str_of(body % 3 == 0 ? "ERROR" : "INFO"));
@@ -407,7 +417,7 @@ sim_request *sim_send_logs(sim *s, int64_t first, uint32_t count, sim_sending ho
         weir_pb_end(&request, record);
     }
     weir_pb_end(&request, scope);
-    weir_pb_end(&request, resource);
+    weir_pb_end(&request, group);
     weir_batch *batch;
     weir_error err;
     assert_ok(weir_otlp_batch_finish(&request, WEIR_LOGS, &batch, &err), err);

@@ -90,6 +90,7 @@ typedef struct sim_sending {
     uint64_t timeout_ns;  /* By default, none. */
     const char *token;
     const char *tenant; /* Captured as the header x-tenant. */
+    const char *team;   /* For sim_send_logs: the resource attribute `team`. */
 } sim_sending;
 
 /* Takes `batch`, which is from the pool of that core. With no room, the answer is a nack. */

@@ -53,6 +53,25 @@ TEST(the_targets_of_one_port_share_its_batches)
     sim_finish(s);
 }
 
+TEST(a_flood_of_outcomes_needs_no_queue_and_no_memory)
+{
+    sim *s = sim_start("policies: {channel_capacity: {pdata: 1}}\n"
+                       "nodes: {in: {type: receiver:sim}, retry: {type: processor:retry}, out: "
+                       "{type: exporter:sim}}\n"
+                       "connections: [{from: in, to: retry}, {from: retry, to: out}]");
+    for (int i = 0; i < 2000; i++)
+        assert_false(sim_send_logs(s, i, 1, (sim_sending){0})->answered);
+    s->alloc_fail_rate = 1;
+    s->inside = true;
+    WEIR_LIST_EACH (link, &s->parcels)
+        sim_settle(WEIR_CONTAINER_OF(link, sim_parcel, link), &weir_acked);
+    sim_advance(s, 0);
+    for (const sim_request *request = s->requests; request != NULL; request = request->older)
+        assert_verdict(request, WEIR_ACK);
+    sim_finish(s);
+}
+
 TEST_MAIN(cmocka_unit_test(a_full_port_makes_a_router_wait_and_then_the_receiver_refuse),
           cmocka_unit_test(a_hung_destination_blocks_the_others_only_until_its_senders_give_up),
-          cmocka_unit_test(the_targets_of_one_port_share_its_batches))
+          cmocka_unit_test(the_targets_of_one_port_share_its_batches),
+          cmocka_unit_test(a_flood_of_outcomes_needs_no_queue_and_no_memory))

@@ -134,6 +134,27 @@ TEST(a_retry_in_front_gets_its_data_back)
     sim_finish(s);
 }
 
+TEST(with_no_room_ahead_it_neither_nacks_nor_repeats)
+{
+    sim *s = sim_start(
+        "policies: {channel_capacity: {pdata: 1}}\n"
+        "nodes: {in: {type: receiver:sim}, out: {type: exporter:sim, config: {capacity: 1}},\n"
+        "  batch: {type: processor:batch, config: {" TENS "}}}\n"
+        "connections: [{from: in, to: batch}, {from: batch, to: out}]");
+    sim_request *large = sim_send_logs(s, 0, 40, plainly);
+    sim_request *queued = sim_send_logs(s, 40, 10, plainly);
+    assert_verdict(sim_send_logs(s, 50, 10, plainly), WEIR_RETRYABLE);
+    for (int64_t first = 0; first < 50; first += 10) {
+        assert_false(queued->answered);
+        assert_parcel(s, 0, first, 10);
+        sim_answer(s, "out", 0, WEIR_ACK);
+    }
+    assert_verdict(large, WEIR_ACK);
+    assert_verdict(queued, WEIR_ACK);
+    assert_int_equal(sim_held(s, "out"), 0);
+    sim_finish(s);
+}
+
 TEST(shutdown_flushes_at_once)
 {
     sim *s = sim_start(PIPELINE(TENS));
@@ -159,5 +180,6 @@ TEST_MAIN(cmocka_unit_test(a_partial_batch_is_held_until_its_timeout),
           cmocka_unit_test(tenants_are_never_merged),
           cmocka_unit_test(what_its_sender_gave_up_on_is_left_out),
           cmocka_unit_test(a_retry_in_front_gets_its_data_back),
+          cmocka_unit_test(with_no_room_ahead_it_neither_nacks_nor_repeats),
           cmocka_unit_test(shutdown_flushes_at_once),
           cmocka_unit_test(sizes_that_contradict_are_refused_at_load))

@@ -29,8 +29,14 @@ typedef enum kind {
     RETRY,
     BATCH,
     BUFFER,
+    DELAY,
+    ATTRIBUTE,
+    SKETCHES, /* Logs pass through it. */
+    WHERE,
     FILTER,
-    ROUTE,
+    ROUTE, /* From here on they have two children. */
+    CONTENT_ROUTER,
+    TYPE_ROUTER,
     FANOUT,
     FALLBACK,
     MIRROR,
@@ -39,8 +45,7 @@ typedef enum kind {
 
 typedef struct tree_node {
     kind kind;
-    int64_t
-        divisor; /* A filter drops its multiples, and a router sends them to its second child. */
+    int64_t divisor; /* WHERE drops its multiples, and ROUTE sends them to its second child. */
     size_t children[2];
 } tree_node;
 
@@ -61,6 +66,7 @@ typedef struct world {
 
     uint64_t delivered[MAX_RECORDS]; /* For each record, a bit for each destination that has it. */
     uint64_t refused[MAX_RECORDS];   /* And for each that refused it for good. */
+    bool is_red[MAX_RECORDS];        /* Whether its resource is of the red team. */
     sent_request sent[STEPS + 1];
     size_t sent_count;
     int64_t next_record;
@@ -86,6 +92,12 @@ static void note(world *w, uint64_t event)
 static size_t child_count(kind k)
 {
     return k == DESTINATION ? 0 : k >= ROUTE ? 2 : 1;
+}
+
+static const char *port_name(kind k, size_t child)
+{
+    if (child == 0) return "default";
+    return k == TYPE_ROUTER ? "logs" : "second";
 }
 
 static size_t grow(world *w, int depth)
@@ -124,7 +136,24 @@ static void describe_node(world *w, size_t index)
                "max_retry_interval: 1s, max_in_flight: %d}",
                index, 1 + (int)below(w, 8));
         break;
+    case DELAY: APPEND(w, "processor:delay, config: {delay: %dms}", 1 + (int)below(w, 100)); break;
+    case ATTRIBUTE:
+        APPEND(w, "processor:attribute, config: {actions: [{action: upsert, key: k, value: n%zu}]}",
+               index);
+        break;
+    case SKETCHES:
+        APPEND(w, "'urn:asap:processor:asap_sketches', config: {sketch_type: kll, window_size: 2s, "
+                  "output_metric_name: o}");
+        break;
     case FILTER:
+        APPEND(w, "processor:filter, config: {logs: {exclude: {severity_texts: [ERROR]}}}");
+        break;
+    case CONTENT_ROUTER:
+        APPEND(w, "processor:content_router, config: {routing_key: {resource_attribute: team}, "
+                  "routes: {red: second}, default_output: default}");
+        break;
+    case TYPE_ROUTER: APPEND(w, "processor:type_router"); break;
+    case WHERE:
         APPEND(w, "processor:transform, config: {opl_query: 'logs | where body %% %d != 0'}",
                (int)node->divisor);
         break;
@@ -160,7 +189,7 @@ static void describe(world *w)
     APPEND(w, "connections:\n- {from: in, to: n0}\n");
     for (size_t i = 0; i < w->node_count; i++) {
         for (size_t c = 0; c < child_count(w->nodes[i].kind); c++)
-            APPEND(w, "- {from: 'n%zu[\"%s\"]', to: n%zu}\n", i, c == 0 ? "default" : "second",
+            APPEND(w, "- {from: 'n%zu[\"%s\"]', to: n%zu}\n", i, port_name(w->nodes[i].kind, c),
                    w->nodes[i].children[c]);
     }
 }
@@ -175,7 +204,10 @@ static bool has_arrived(const world *w, size_t index, int64_t record)
     switch (node->kind) {
     case DESTINATION: return (w->delivered[record] >> index & 1) != 0;
     case BUFFER: return w->refused[record] != 0 || has_arrived(w, first, record);
-    case FILTER: return is_multiple || has_arrived(w, first, record);
+    case WHERE: return is_multiple || has_arrived(w, first, record);
+    case FILTER: return record % 3 == 0 || has_arrived(w, first, record);
+    case CONTENT_ROUTER: return has_arrived(w, w->is_red[record] ? second : first, record);
+    case TYPE_ROUTER: return has_arrived(w, second, record);
     case ROUTE: return has_arrived(w, is_multiple ? second : first, record);
     case FANOUT: return has_arrived(w, first, record) && has_arrived(w, second, record);
     case FALLBACK: return has_arrived(w, first, record) || has_arrived(w, second, record);
@@ -235,7 +267,9 @@ static void send_new(world *w)
     sent->how.tenant = below(w, 4) == 0 ? "tenant" : NULL;
     sent->how.timeout_ns = !w->healthy && below(w, 4) == 0 ? MS(300) : SECONDS(30);
     sent->how.core = below(w, w->sim->core_count);
-    w->next_record += sent->count;
+    sent->how.team = below(w, 2) == 0 ? "red" : NULL;
+    for (uint32_t i = 0; i < sent->count; i++)
+        w->is_red[w->next_record++] = sent->how.team != NULL;
     sent->request = sim_send_logs(w->sim, sent->first, sent->count, sent->how);
 }
 
