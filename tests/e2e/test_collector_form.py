@@ -475,3 +475,18 @@ def test_indenting_with_tabs_is_named(lab: Lab) -> None:
     assert (
         "tab" in refusal(lab, (EXAMPLES / "gateway.yaml").read_text().replace("\n  ", "\n\t"))[1].partition("yaml:")[2]
     )
+
+
+@pytest.mark.parametrize("headers", [{"X-Zone": "a"}, [{"name": "X-Zone", "value": "a"}]])
+def test_response_headers_and_heartbeats_carry_over(lab: Lab, headers: Any) -> None:
+    port, probe = lab.port(), lab.port()
+    with hec.Splunk(lab.port()) as splunk:
+        receivers = {"splunk_hec": {"endpoint": f"127.0.0.1:{port}", "response_headers": headers}}
+        beats = {"interval": "10ms", "startup": True}
+        form = collector.chain(receivers, {"splunk_hec": hec.exporter(splunk.port, heartbeat=beats)["config"]})
+        form["extensions"] = {"health_check": {"endpoint": f"127.0.0.1:{probe}", "response_headers": headers}}
+        form["service"] |= {"extensions": ["health_check"], "pipelines": {"logs": form["service"]["pipelines"]["logs"]}}
+        run(lab, form)
+        assert get(port, f"{hec.PREFIX}/health")[0]["x-zone"] == get(probe, "/")[0]["x-zone"] == "a"
+        hec.poll_until(lambda: len(splunk.posts) > 1)
+        assert {event["sourcetype"] for event in splunk.events()} == {"heartbeat"}

@@ -73,8 +73,6 @@ static void finish_otelarrow(weir_translator *t, weir_part *part)
 
 /* ---- splunk_hec ---- */
 
-#define NO_EVENTS "weir sends no events of its own"
-
 static const weir_rule hec_rules[] = {
     {"endpoint"},
     {"token"},
@@ -102,8 +100,7 @@ static const weir_rule hec_rules[] = {
     {"health_check_enabled", WEIR_WARN("weir starts before its destinations"), .unless = "false"},
     {"telemetry", WEIR_WARN("weir's metrics are on its admin port")},
     {"batcher", WEIR_WARN("sending_queue.batch or a batch processor makes larger batches")},
-    {"heartbeat", WEIR_FLATTEN(WEIR_RULES({"interval", WEIR_REFUSE(NO_EVENTS), WEIR_UNLESS_ZERO},
-                                          {"startup", WEIR_REFUSE(NO_EVENTS), .unless = "false"}))},
+    {"heartbeat", WEIR_BLOCK(WEIR_RULES({"interval", WEIR_UNLESS_ZERO}, {"startup"}))},
     {WEIR_SHARED(weir_http_client_rules)},
     {0},
 };

@@ -82,29 +82,12 @@ const weir_rule weir_grpc_server_rules[] = {
     {0},
 };
 
-const weir_rule weir_http_server_rules[] = {
-    {"cors", WEIR_BLOCK(WEIR_RULES({"allowed_origins"}, {"allowed_headers"}, {"max_age"}))},
-    {"max_request_body_size", WEIR_UNLESS_ZERO},
-    {"read_timeout", WEIR_UNLESS_ZERO},
-    {"read_header_timeout", WEIR_UNLESS_ZERO},
-    {"idle_timeout", WEIR_UNLESS_ZERO},
-    {"write_timeout", .to = "timeout", WEIR_UNLESS_ZERO},
-    {"keep_alives_enabled", WEIR_WARN("connections stay open until idle_timeout"),
-     .unless = "true"},
-    {"compression_algorithms", WEIR_REFUSE("weir takes every compression that the Collector does")},
-    {"response_headers", WEIR_REFUSE("weir adds no headers to its answers")},
-    {WEIR_SHARED(server_rules)},
-    {0},
-};
-
-/* ---- Clients ---- */
-
-/* They come as a map, or as a list of names and values. The copy is ours, for `auth` to edit. */
+/* Headers come as a map, or as a list of names and values. The copy is ours, for `auth` to edit. */
 static void copy_headers(weir_translator *t, const weir_yaml *value, weir_yaml *to)
 {
     bool is_list = value->kind == WEIR_YAML_LIST;
     if (!is_list && !weir_expect(t, value, WEIR_YAML_MAP)) return;
-    weir_yaml *headers = weir_open(t, to, "headers", WEIR_YAML_MAP);
+    weir_yaml *headers = weir_open(t, to, value->key, WEIR_YAML_MAP);
     for (const weir_yaml *item = value->first; item != NULL; item = item->next) {
         if (!is_list) {
             weir_put_key(t, headers, item->key, item);
@@ -115,6 +98,23 @@ static void copy_headers(weir_translator *t, const weir_yaml *value, weir_yaml *
         if (name != NULL) weir_put_key(t, headers, name->text, text ? text : weir_make_text(t, ""));
     }
 }
+
+const weir_rule weir_http_server_rules[] = {
+    {"cors", WEIR_BLOCK(WEIR_RULES({"allowed_origins"}, {"allowed_headers"}, {"max_age"}))},
+    {"max_request_body_size", WEIR_UNLESS_ZERO},
+    {"read_timeout", WEIR_UNLESS_ZERO},
+    {"read_header_timeout", WEIR_UNLESS_ZERO},
+    {"idle_timeout", WEIR_UNLESS_ZERO},
+    {"write_timeout", .to = "timeout", WEIR_UNLESS_ZERO},
+    {"keep_alives_enabled", WEIR_WARN("connections stay open until idle_timeout"),
+     .unless = "true"},
+    {"compression_algorithms", WEIR_REFUSE("weir takes every compression that the Collector does")},
+    {"response_headers", WEIR_CALL(copy_headers)},
+    {WEIR_SHARED(server_rules)},
+    {0},
+};
+
+/* ---- Clients ---- */
 
 static const weir_rule client_rules[] = {
     {"tls", WEIR_PASS},
