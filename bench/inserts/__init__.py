@@ -46,7 +46,8 @@ def measure(program: Path, runs: int) -> dict[str, float]:
         for line in subprocess.check_output([program], input=values.tobytes()).decode().splitlines():
             name, seconds, estimate = line.split()
             wanted = exact.get(name, repeats)
-            if not math.isclose(float(estimate), wanted, rel_tol=0.15):
+            slack = 0.1 * wanted if name in exact else math.e * COUNT / 2048
+            if abs(float(estimate) - wanted) > slack:
                 raise AssertionError(f"{program.name}'s {name} estimates {estimate}, not {wanted}")
             costs_ns[name].append(float(seconds) * 1e9 / COUNT)
     return {name: statistics.median(each) for name, each in costs_ns.items()}

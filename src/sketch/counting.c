@@ -51,7 +51,8 @@ static weir_sketch *create(weir_pool *pool, const weir_sketch_params *params)
         sizeof(weir_counting) + cells * sizeof(int64_t) + (params->top > 0 ? list_bytes : 0);
     weir_counting *s = weir_alloc(pool, bytes + queue_room * sizeof(uint64_t));
     if (s == NULL) return NULL;
-    memset(s, 0, bytes);
+    memset(s, 0, queue_room > 0 ? sizeof *s : bytes);
+    s->blank = queue_room > 0;
     s->queue_room = (uint32_t)queue_room;
     s->column_bits = (unsigned)__builtin_ctz(params->width);
     if (params->top > 0) {
@@ -112,7 +113,8 @@ static double estimate(const weir_counting *s, uint64_t hash)
         }
         sorted[row] = rising;
     } while (++row < depth);
-    return ((double)sorted[(row - 1) / 2] + (double)sorted[row / 2]) / 2;
+    int64_t below = sorted[(row - 1) / 2], above = sorted[row / 2];
+    return ((double)below + (double)above) / 2;
 }
 
 /* If memory runs out the item is not followed, until it is next seen. */
@@ -169,10 +171,17 @@ static void add_queued(weir_counting *into, const weir_counting *from)
         add_hash(into, queue[i], 1);
 }
 
+static void clear_if_blank(weir_counting *s)
+{
+    if (s->blank) memset(s->cells, 0, weir_counting_cells(&s->base) * sizeof *s->cells);
+    s->blank = false;
+}
+
 static void enqueue(weir_counting *s, uint64_t hash)
 {
     queue_of(s)[s->queued++] = hash;
     if (s->queued < s->queue_room) return;
+    clear_if_blank(s);
     for (size_t i = 0; i < weir_counting_cells(&s->base); i += CELLS_PER_QUEUED_ITEM)
         __builtin_prefetch(&s->cells[i]);
     add_queued(s, s);
@@ -183,6 +192,7 @@ static void add_items(weir_sketch *sketch, const weir_str *items, const int64_t 
                       size_t count)
 {
     weir_counting *s = (weir_counting *)sketch;
+    if (weights != NULL) clear_if_blank(s);
     for (size_t i = 0; i < count; i++) {
         uint64_t hash = hash_of(s, items[i]);
         if (weights == NULL && s->queue_room > 0)
@@ -216,7 +226,8 @@ static bool merge(weir_sketch *into, const weir_sketch *from)
 {
     weir_counting *s = (weir_counting *)into;
     const weir_counting *other = (const weir_counting *)from;
-    for (size_t i = 0, cells = weir_counting_cells(into); i < cells; i++)
+    clear_if_blank(s);
+    for (size_t i = 0, cells = other->blank ? 0 : weir_counting_cells(into); i < cells; i++)
         s->cells[i] = plus(s->cells[i], other->cells[i]);
     add_queued(s, other);
 

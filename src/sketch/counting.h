@@ -8,7 +8,8 @@ typedef struct weir_counting {
     unsigned column_bits;
     struct weir_candidates *candidates; /* NULL unless it follows frequent items. */
     uint32_t queued, queue_room; /* Hashes that are yet to be counted. They follow the cells. */
-    int64_t cells[];             /* Row by row. */
+    bool blank;      /* It has only queued items so far, and its cells are not even cleared. */
+    int64_t cells[]; /* Row by row. */
 } weir_counting;
 
 static inline size_t weir_counting_cells(const weir_sketch *sketch)

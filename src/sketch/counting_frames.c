@@ -182,9 +182,11 @@ static weir_status end_cells(weir_frame *frame)
     const int64_t *cell = cells_of(sketch);
     for (uint32_t row = 0; row < sketch->params.depth; row++) {
         uint64_t sum = 0;
-        for (const int64_t *end = cell + sketch->params.width; cell < end; cell++)
-            if ((sum += magnitude(*cell)) > WEIR_SKETCH_MAX_COUNT)
+        for (const int64_t *end = cell + sketch->params.width; cell < end; cell++) {
+            sum += magnitude(*cell);
+            if (sum > WEIR_SKETCH_MAX_COUNT)
                 return weir_frame_refuse(frame, "its count is too large");
+        }
         sketch->count = WEIR_MAX(sketch->count, sum);
     }
     return WEIR_OK;

@@ -142,7 +142,8 @@ static double frequency_error(const weir_sketch *sketch, shape which)
     }
     bool is_min = sketch->params.type == WEIR_COUNT_MIN;
     double bound = is_min ? M_E * COUNT / 2048 : 3 * sqrt(squares / 2048);
-    for (size_t i = 0, end; i < COUNT; i = end, distinct++) {
+    for (size_t i = 0, end; i < COUNT; i = end) {
+        distinct++;
         end = count_below(sorted[i] + 0.5);
         double excess = weir_sketch_frequency(sketch, item_of(&sorted[i])) - (double)(end - i);
         assert_true(!is_min || excess >= 0);

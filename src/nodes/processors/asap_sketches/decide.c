@@ -109,20 +109,27 @@ static void decide_envelope(const weir_intake *in, uint32_t row, const weir_enve
         weir_skip(d, WEIR_ASAP_BAD_TIMES);
 }
 
+/* One sweep spares most batches a search in each row. */
+static bool may_have_envelopes(const weir_asap_rows *rows)
+{
+    if (rows->level != WEIR_LEVEL_POINT) return false;
+    return weir_labels_find(rows->labels.labels, rows->labels.starts[rows->count],
+                            WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)) != NULL;
+}
+
 weir_status weir_intake_decide(weir_intake *in, weir_error *err)
 {
     const weir_asap_rows *rows = &in->rows;
     in->decisions = weir_arena_zeroed(rows->arena, rows->count, sizeof *in->decisions);
     in->passing = WEIR_ARENA_ARRAY(rows->arena, uint8_t, rows->count);
     if (in->decisions == NULL || in->passing == NULL) return weir_fail_memory(err);
-    bool has_totals = false, has_envelopes = false;
+    bool has_totals = false, has_envelopes = false, search = may_have_envelopes(rows);
     for (uint32_t row = 0; row < rows->count; row++) {
         weir_decision *d = &in->decisions[row];
         size_t count;
         const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
         weir_envelope envelope;
-        if (rows->level != WEIR_LEVEL_POINT ||
-            weir_labels_find(labels, count, WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)) == NULL) {
+        if (!search || weir_labels_find(labels, count, WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)) == NULL) {
             if (decide_point(in, row, d) != WEIR_OK) return weir_fail_memory(err);
         } else if (weir_envelope_find(labels, count, &envelope)) {
             decide_envelope(in, row, &envelope, d);

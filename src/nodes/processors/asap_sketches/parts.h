@@ -167,9 +167,9 @@ typedef struct weir_asap_state {
 
 /* ---- windows.c ---- */
 
-WEIR_NODISCARD weir_status weir_asap_share(void *shared, weir_pool *pool,
+WEIR_NODISCARD weir_status weir_asap_share(void *memory, weir_pool *pool,
                                            const weir_component *component, weir_error *err);
-void weir_asap_unshare(void *shared);
+void weir_asap_unshare(void *memory);
 WEIR_NODISCARD weir_status weir_asap_join(weir_node *node, weir_error *err);
 void weir_asap_leave(weir_node *node);
 void weir_asap_drain(weir_node *node);
