@@ -11,7 +11,7 @@ from grpc import StatusCode
 from harness import collector, config, generate, otap, sketches
 from harness.admin import Admin
 from harness.compare import assert_same, attributes, items, plain
-from harness.kafka import PASSWORD, USER, Broker, eventually, recent_librdkafka
+from harness.kafka import PASSWORD, START_S, USER, Broker, eventually, recent_librdkafka
 from harness.lab import Lab
 from harness.otlp import INVALID, OK, SIGNALS, UNAVAILABLE, Reply
 from harness.tools import MissingExtraError
@@ -93,7 +93,7 @@ def test_the_corpus_survives_a_dead_consumer_a_new_one_and_a_broker_restart(lab,
     def send(part):
         """As an SDK does: again, until it is acked."""
         with ThreadPoolExecutor(8) as workers:
-            list(workers.map(lambda request: eventually(lambda: sender.send(request).code, StatusCode.OK), part))
+            list(workers.map(lambda request: eventually(lambda: sender.send(request).ok, True, START_S), part))
 
     def uids(some):
         return Counter(attributes(item.record)[key] for item in some)

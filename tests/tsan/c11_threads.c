@@ -106,3 +106,13 @@ EXPORTED int cnd_timedwait(cnd_t *restrict condition, mtx_t *restrict mutex,
         pthread_cond_timedwait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, until));
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
+
+/* The library is not instrumented, so its atomic reference counts stay invisible, and what it frees
+ * by them looks like a race. Races between weir's own threads are still reported. */
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the sanitizer's name.
+EXPORTED const char *__tsan_default_suppressions(void);
+EXPORTED const char *__tsan_default_suppressions(void)
+{
+    return "race:librdkafka.so\n";
+}
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)

@@ -25,6 +25,7 @@ LOG_FLAGS = (
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
 POLL_S = 0.05
+START_S = 4 * PATIENCE_S  # Java is slow to start on a busy machine.
 # A group notices joins and deaths this much sooner than by default.
 BRISK = {"heartbeat_interval_ms": 100, "session_timeout_ms": 6000, "max_fetch_wait_ms": 50}
 
@@ -36,9 +37,9 @@ class Message:
     headers: dict[str, bytes]
 
 
-def eventually(observe: Callable[[], object], expected: object) -> None:
+def eventually(observe: Callable[[], object], expected: object, timeout_s: float = PATIENCE_S) -> None:
     """For offsets and metrics, whose changes nothing announces."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + timeout_s
     while (found := observe()) != expected:
         if time.monotonic() > deadline:
             raise AssertionError(f"still {found}, and not {expected}")
@@ -93,7 +94,7 @@ class Broker:
         self._file = lab.write("".join(f"{key}={value}\n" for key, value in settings.items()), "server.properties")
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
         formatter = self._java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._file, *users)
-        if formatter.wait() != 0:
+        if formatter.wait(START_S) != 0:
             raise AssertionError(f"the broker's storage was not formatted:\n{formatter.log}")
         self.start()
 
@@ -105,7 +106,7 @@ class Broker:
 
     def start(self) -> None:
         self.process = self._java("kafka.Kafka", self._file)
-        self.process.wait_for_log("Kafka Server started")
+        self.process.wait_for_log("Kafka Server started", timeout_s=START_S)
         self._admin = AdminClient(self._client())
 
     def topic(self, partitions: int = 1, **settings: object) -> str:

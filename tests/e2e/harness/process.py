@@ -57,14 +57,14 @@ class Process:
             self._log_ended = True
             self._log_grew.notify_all()
 
-    def wait_for_log(self, pattern: str, count: int = 1) -> None:
+    def wait_for_log(self, pattern: str, count: int = 1, timeout_s: float = PATIENCE_S) -> None:
         """Waits until a regular expression has matched `count` times since the start."""
 
         def seen() -> bool:
             return len(re.findall(pattern, self.log)) >= count
 
         with self._log_grew:
-            self._log_grew.wait_for(lambda: seen() or self._log_ended, PATIENCE_S)
+            self._log_grew.wait_for(lambda: seen() or self._log_ended, timeout_s)
             if not seen():
                 raise AssertionError(f"{self.name} did not log {pattern!r}:\n{self.log}")
 
