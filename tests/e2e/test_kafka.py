@@ -278,6 +278,16 @@ def test_a_member_that_is_fenced_starts_again(lab, broker):
     assert bodies(destination) == ["after"]
 
 
+def test_a_member_can_stop_in_the_middle_of_its_first_join(lab, broker):
+    topic, destination = broker.topic(), lab.destination()
+    receiver = broker.receiver(topic, debug=["cgrp"])
+    for _ in range(5):
+        weir = consuming(lab, receiver, destination)
+        weir.wait_for_log("JoinGroup response: GenerationId [0-9]")
+        weir.send_signal(signals.SIGTERM)
+        assert weir.wait() == 0
+
+
 @pytest.mark.threads
 def test_two_cores_share_the_partitions_through_a_reload(lab, broker):
     topic, destination = broker.topic(4), lab.destination()

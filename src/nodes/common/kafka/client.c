@@ -54,6 +54,20 @@ void weir_kafka_client_abandon(rd_kafka_t *client)
     if (pthread_timedjoin_np(thread, NULL, &until) != 0) pthread_detach(thread);
 }
 
+/* The list is never read: it shows a leak checker that these are kept on purpose. */
+void weir_kafka_client_park(rd_kafka_t *client)
+{
+    typedef struct parked {
+        struct parked *next;
+        rd_kafka_t *client;
+    } parked;
+    static _Atomic(parked *) all;
+    parked *entry = malloc(sizeof *entry);
+    if (entry == NULL) return;
+    entry->client = client;
+    entry->next = atomic_exchange(&all, entry);
+}
+
 static void wake_node(WEIR_UNUSED rd_kafka_t *client, void *node)
 {
     weir_node_wake(node);

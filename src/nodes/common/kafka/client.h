@@ -14,6 +14,8 @@ void weir_kafka_client_destroy(rd_kafka_t *client);
 /* The same for a consumer, which can wait a minute for a broker that hangs. This returns within a
  * second, and the rest then happens in the background. */
 void weir_kafka_client_abandon(rd_kafka_t *client);
+/* Leaves a closed client that cannot be destroyed idle, for the life of the process. */
+void weir_kafka_client_park(rd_kafka_t *client);
 
 /* Has the node woken when the queue stops being empty. Returns `queue`. */
 rd_kafka_queue_t *weir_kafka_queue_watch(rd_kafka_queue_t *queue, weir_node *node);

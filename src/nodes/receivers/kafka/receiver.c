@@ -53,6 +53,8 @@ typedef struct member {
     weir_link partitions;
     size_t partition_count;
     rd_kafka_event_t *revocation; /* A rebalance that has yet to be answered. */
+    bool has_joined;              /* It has had an assignment, if only an empty one. */
+    bool closed_while_joining;
     weir_timer turn;
     weir_timer deadline; /* Of the current wait, which is over when this is not running. */
 } member;
@@ -144,13 +146,17 @@ static void leave(member *m)
 
 /* ---- Rebalancing ---- */
 
+static bool is_cooperative(const member *m)
+{
+    return weir_str_is(weir_str_of(weir_rd.rebalance_protocol(m->intake.client)), "COOPERATIVE");
+}
+
 static void answer_rebalance(member *m, const partition_list *list, bool assigning)
 {
     weir_node *node = m->intake.node;
     rd_kafka_t *client = m->intake.client;
-    const char *protocol = weir_rd.rebalance_protocol(client);
     rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (weir_str_is(weir_str_of(protocol), "COOPERATIVE")) {
+    if (is_cooperative(m)) {
         rd_kafka_error_t *error =
             (assigning ? weir_rd.incremental_assign : weir_rd.incremental_unassign)(client, list);
         code = weir_rd.error_code(error);
@@ -170,6 +176,7 @@ static void answer_rebalance(member *m, const partition_list *list, bool assigni
 
 static void assign(member *m, const partition_list *list)
 {
+    m->has_joined = true;
     for (int i = 0; i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *name = &list->elems[i];
         rd_kafka_queue_t *fetched =
@@ -351,11 +358,30 @@ static weir_status join(member *m, weir_error *err)
     WEIR_TRY(weir_kafka_client_create(node, RD_KAFKA_CONSUMER, properties, &m->intake.client, err));
     rd_kafka_t *client = m->intake.client;
     m->phase = READING;
+    m->has_joined = m->closed_while_joining = false;
     weir_rd.poll_set_consumer(client);
     m->control = weir_kafka_queue_watch(weir_rd.queue_get_consumer(client), node);
     m->data = weir_kafka_queue_watch(weir_rd.queue_new(client), node);
     WEIR_TRY(subscribe(m, err));
     return weir_lag_watch_start(&m->lag, node, client, err);
+}
+
+/* An older librdkafka aborts the process if it is destroyed after the group has chosen the
+ * cooperative assignor, and before its first assignment. */
+static bool is_half_joined(const member *m)
+{
+    enum { FIRST_SAFE_VERSION = 0x02030000 };
+    return !m->has_joined && weir_rd.version() < FIRST_SAFE_VERSION && is_cooperative(m);
+}
+
+static void close_client(member *m)
+{
+    forget_leaving_partitions(m);
+    m->phase = CLOSING;
+    m->closed_while_joining = is_half_joined(m);
+    rd_kafka_error_t *error = weir_rd.consumer_close_queue(m->intake.client, m->control);
+    wait_at_most(m, error == NULL ? CLOSE_TIMEOUT_NS : 0);
+    weir_rd.error_destroy(error);
 }
 
 /* Ends the client without waiting for any broker. */
@@ -366,21 +392,16 @@ static void destroy_client(member *m)
     weir_lag_watch_stop(&m->lag);
     if (m->revocation != NULL) end_revocation(m);
     forget_leaving_partitions(m);
+    if (m->phase != CLOSING && is_half_joined(m)) close_client(m);
     weir_kafka_queue_close(m->data);
     weir_kafka_queue_close(m->control);
-    weir_kafka_client_abandon(m->intake.client);
+    if (m->closed_while_joining && !m->has_joined)
+        weir_kafka_client_park(m->intake.client);
+    else
+        weir_kafka_client_abandon(m->intake.client);
     m->intake.client = NULL;
     m->phase = ABSENT;
     wait_at_most(m, REOPEN_DELAY_NS);
-}
-
-static void close_client(member *m)
-{
-    forget_leaving_partitions(m);
-    m->phase = CLOSING;
-    rd_kafka_error_t *error = weir_rd.consumer_close_queue(m->intake.client, m->control);
-    wait_at_most(m, error == NULL ? CLOSE_TIMEOUT_NS : 0);
-    weir_rd.error_destroy(error);
 }
 
 static void rejoin(member *m)
