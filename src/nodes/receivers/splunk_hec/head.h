@@ -3,25 +3,7 @@
 
 #include "formats/hec/decode.h"
 #include "nodes/common/acks.h"
-#include "nodes/common/hec_options.h"
-#include "nodes/common/server.h"
-
-typedef struct weir_hec_receiver_config {
-    weir_server_settings server;
-    const char *raw_path, *health_path, *ack_path;
-    enum { WEIR_HEC_SPLIT_LINES, WEIR_HEC_SPLIT_NONE } splitting;
-    weir_hec_names names;
-    size_t max_depth;
-
-    weir_strings tokens; /* With none, any sender is let in. */
-    bool has_tokens;
-    const char *token_scheme;
-    bool allow_query_token, token_passthrough;
-
-    uint64_t timeout_ns, ack_timeout_ns;
-    const char *ack_extension_id, *ack_extension_alias;
-    const weir_component *ack_extension; /* Or NULL. */
-} weir_hec_receiver_config;
+#include "nodes/receivers/splunk_hec/config.h"
 
 typedef enum weir_hec_route {
     WEIR_HEC_ROUTE_NONE,
