@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/rehearsal.h"
-#include "cli/written_record.h"
+#include "cli/test_records.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -76,25 +76,12 @@ static const weir_option file_options[] = {
     {0},
 };
 
-/* One record, as a batch of its own. */
-typedef struct record {
-    weir_batch *batch;
-    const weir_yaml *written; /* Unless it arrived. */
-    struct record *partner;   /* The expected record that it answers, or the other way round. */
-    bool tried;
-} record;
-
-typedef struct records {
-    record *items;
-    size_t count, capacity;
-} records;
-
 /* A port, or with WEIR_NO_PORT the input of a node. */
 typedef struct place {
     const char *name;
     const weir_component *component;
     size_t port;
-    records expected, arrived;
+    weir_test_records expected, arrived;
 } place;
 
 typedef struct tester {
@@ -110,29 +97,10 @@ typedef struct tester {
     weir_error *err;
 } tester;
 
-/* ---- Lists of records ---- */
+/* ---- Reading a case ---- */
 
-/* Takes the batch. */
-static weir_status add_record(records *list, weir_batch *batch, const weir_yaml *written,
-                              weir_error *err)
-{
-    if (!WEIR_RESERVE(batch->pool, list->items, list->capacity, list->count + 1)) {
-        weir_batch_unref(batch);
-        return weir_fail_memory(err);
-    }
-    list->items[list->count++] = (record){batch, written};
-    return WEIR_OK;
-}
-
-static void release_records(records *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        weir_batch_unref(list->items[i].batch);
-    weir_free(list->items);
-}
-
-static weir_status read_records(tester *t, const weir_yaml *list, weir_signal signal, records *out,
-                                weir_error *err)
+static weir_status read_records(tester *t, const weir_yaml *list, weir_signal signal,
+                                weir_test_records *out, weir_error *err)
 {
     if (list->kind != WEIR_YAML_LIST || list->count > MAX_RECORDS)
         return weir_yaml_fail(err, list, "expected a list of up to %d records; [] has none",
@@ -140,38 +108,10 @@ static weir_status read_records(tester *t, const weir_yaml *list, weir_signal si
     for (const weir_yaml *item = list->first; item != NULL; item = item->next) {
         weir_batch *batch;
         WEIR_TRY(weir_written_record_read(item, signal, &t->rehearsal.pool, &batch, err));
-        WEIR_TRY(add_record(out, batch, item, err));
+        WEIR_TRY(weir_test_records_add(out, batch, item, err));
     }
     return WEIR_OK;
 }
-
-static weir_status add_each_record(records *list, weir_batch *batch, weir_error *err)
-{
-    weir_batch *bytes, *one;
-    WEIR_TRY(weir_batch_convert(batch, WEIR_FORM_OTLP, NULL, &bytes, err));
-    uint8_t *mask = weir_alloc_zeroed(batch->pool, bytes->records, 1);
-    weir_status status = mask != NULL ? WEIR_OK : weir_fail_memory(err);
-    for (uint32_t row = 0; status == WEIR_OK && row < bytes->records; mask[row++] = 0) {
-        mask[row] = 1;
-        status = weir_batch_take(bytes, WEIR_LEVEL_RECORD, mask, &one, err);
-        if (status == WEIR_OK) status = add_record(list, one, NULL, err);
-    }
-    weir_free(mask);
-    weir_batch_unref(bytes);
-    return status;
-}
-
-static void observe(weir_tap *tap, const weir_node *from, size_t port, const weir_node *to,
-                    weir_batch *batch)
-{
-    tester *t = WEIR_CONTAINER_OF(tap, tester, rehearsal.tap);
-    for (place *p = t->places; p < t->places + t->place_count && t->observed == WEIR_OK; p++)
-        if (p->port == WEIR_NO_PORT ? p->component == to->component
-                                    : p->component == from->component && p->port == port)
-            t->observed = add_each_record(&p->arrived, batch, t->err);
-}
-
-/* ---- Reading a case ---- */
 
 /* The only receiver, or the one with this name, which may start with its group and pipeline. */
 static weir_status find_receiver(const weir_blueprint *blueprint, const test_case *c,
@@ -228,8 +168,8 @@ static weir_status find_place(const weir_pipeline *pipeline, const weir_yaml *it
 }
 
 /* A list is of the input's signal. A map says which signal each of its lists is of. */
-static weir_status read_expected(tester *t, const test_case *c, const weir_yaml *item, records *out,
-                                 weir_error *err)
+static weir_status read_expected(tester *t, const test_case *c, const weir_yaml *item,
+                                 weir_test_records *out, weir_error *err)
 {
     size_t lists = 0, inputs = 0;
     weir_signal input = WEIR_LOGS;
@@ -248,7 +188,7 @@ static weir_status read_expected(tester *t, const test_case *c, const weir_yaml 
 
 static weir_status read_input(tester *t, const weir_yaml *list, weir_signal signal, weir_error *err)
 {
-    records input = {0};
+    weir_test_records input = {0};
     weir_status status = read_records(t, list, signal, &input, err);
     if (status == WEIR_OK && input.count > 0) {
         weir_batch *batches[MAX_RECORDS];
@@ -256,7 +196,7 @@ static weir_status read_input(tester *t, const weir_yaml *list, weir_signal sign
             batches[i] = input.items[i].batch;
         status = weir_batch_concat(batches, input.count, &t->input[signal], err);
     }
-    release_records(&input);
+    weir_test_records_release(&input);
     return status;
 }
 
@@ -284,77 +224,17 @@ static weir_status read_case(tester *t, const test_case *c, const weir_pipeline 
     return WEIR_OK;
 }
 
-/* ---- Comparing ---- */
-
-static bool matches(tester *t, const record *expected, const record *arrived)
-{
-    size_t before = t->report.len;
-    bool same =
-        expected->batch->signal == arrived->batch->signal &&
-        weir_written_record_matches(expected->written, expected->batch, arrived->batch, &t->report);
-    t->report.len = before;
-    return same;
-}
-
-/* An expected record names only some fields, so it may fit several. If all of those are taken, it
- * asks their partners to move to others. */
-static bool find_partner(tester *t, records *arrived, record *expected)
-{
-    for (int displacing = 0; displacing <= 1; displacing++) {
-        for (record *r = arrived->items; r != arrived->items + arrived->count; r++) {
-            if (r->tried || (r->partner != NULL) != displacing || !matches(t, expected, r))
-                continue;
-            r->tried = true;
-            if (displacing && !find_partner(t, arrived, r->partner)) continue;
-            r->partner = expected;
-            expected->partner = r;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* An expected record that found no partner is shown against the first that is left over. */
-static void explain_expected(tester *t, const place *p, record *expected)
-{
-    weir_position at = expected->written->position;
-    for (size_t i = 0; i < p->arrived.count; i++) {
-        record *r = &p->arrived.items[i];
-        if (r->partner != NULL || r->batch->signal != expected->batch->signal) continue;
-        r->partner = expected;
-        weir_write_format(&t->report, "    differs from %s:%u\n", at.file, at.line);
-        weir_written_record_matches(expected->written, expected->batch, r->batch, &t->report);
-        return;
-    }
-    weir_write_format(&t->report, "    missing (%s:%u): ", at.file, at.line);
-    weir_written_record_print(expected->batch, &t->report);
-    weir_write_byte(&t->report, '\n');
-}
-
-static void compare(tester *t, place *p)
-{
-    size_t paired = 0;
-    for (size_t e = 0; e < p->expected.count && p->arrived.count > 0; e++) {
-        for (size_t i = 0; i < p->arrived.count; i++)
-            p->arrived.items[i].tried = false;
-        paired += find_partner(t, &p->arrived, &p->expected.items[e]);
-    }
-    if (paired == p->expected.count && paired == p->arrived.count) return;
-
-    weir_write_format(&t->report, "  %s: expected %zu, got %zu\n", p->name, p->expected.count,
-                      p->arrived.count);
-    for (size_t e = 0; e < p->expected.count; e++)
-        if (p->expected.items[e].partner == NULL) explain_expected(t, p, &p->expected.items[e]);
-    for (size_t i = 0; i < p->arrived.count; i++) {
-        const record *r = &p->arrived.items[i];
-        if (r->partner != NULL) continue;
-        weir_write_format(&t->report, "    unexpected (%s): ", weir_signal_name(r->batch->signal));
-        weir_written_record_print(r->batch, &t->report);
-        weir_write_byte(&t->report, '\n');
-    }
-}
-
 /* ---- Running ---- */
+
+static void observe(weir_tap *tap, const weir_node *from, size_t port, const weir_node *to,
+                    weir_batch *batch)
+{
+    tester *t = WEIR_CONTAINER_OF(tap, tester, rehearsal.tap);
+    for (place *p = t->places; p < t->places + t->place_count && t->observed == WEIR_OK; p++)
+        if (p->port == WEIR_NO_PORT ? p->component == to->component
+                                    : p->component == from->component && p->port == port)
+            t->observed = weir_test_records_add_each(&p->arrived, batch, t->err);
+}
 
 /* The case has passed if it leaves the report empty. */
 static weir_status run_case(tester *t, const test_case *c, weir_error *err)
@@ -371,16 +251,16 @@ static weir_status run_case(tester *t, const test_case *c, weir_error *err)
         weir_write_format(&t->report, "  outcome: expected %s, got %s%s%s\n",
                           verdicts[c->verdict].name, verdicts[outcome.verdict].name,
                           outcome.verdict != WEIR_ACK ? ": " : "", outcome.reason);
-    for (size_t i = 0; i < t->place_count; i++)
-        compare(t, &t->places[i]);
+    for (place *p = t->places; p < t->places + t->place_count; p++)
+        weir_test_records_compare(p->name, &p->expected, &p->arrived, &t->report);
     return t->report.failed ? weir_fail_memory(err) : WEIR_OK;
 }
 
 static void end_case(tester *t)
 {
     for (; t->place_count > 0; t->place_count--) {
-        release_records(&t->places[t->place_count - 1].expected);
-        release_records(&t->places[t->place_count - 1].arrived);
+        weir_test_records_release(&t->places[t->place_count - 1].expected);
+        weir_test_records_release(&t->places[t->place_count - 1].arrived);
     }
     for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++) {
         weir_batch_unref(t->input[signal]);
