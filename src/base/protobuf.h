@@ -138,12 +138,6 @@ static inline void weir_pb_write_varint(weir_writer *writer, uint32_t number, ui
     weir_pb_write_raw_varint(writer, value);
 }
 
-static inline void weir_pb_write_fixed32(weir_writer *writer, uint32_t number, uint32_t value)
-{
-    weir_pb_write_raw_varint(writer, WEIR_PB_TAG(number, WEIR_PB_FIXED32));
-    weir_write(writer, &value, sizeof value);
-}
-
 static inline void weir_pb_write_fixed64(weir_writer *writer, uint32_t number, uint64_t value)
 {
     weir_pb_write_raw_varint(writer, WEIR_PB_TAG(number, WEIR_PB_FIXED64));

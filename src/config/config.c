@@ -109,12 +109,3 @@ weir_status weir_config_read(weir_option_reader *reader, const weir_yaml *root, 
     WEIR_TRY(read_log_level(block.log_filter, out, err));
     return read_groups(reader, &block, out, err);
 }
-
-weir_status weir_config_load(weir_option_reader *reader, const char *source, weir_config *out,
-                             weir_error *err)
-{
-    weir_yaml *root;
-    WEIR_TRY(weir_yaml_load(source, reader->arena, &root, err));
-    WEIR_TRY(weir_yaml_substitute(root, WEIR_YAML_NATIVE, reader->arena, err));
-    return weir_config_read(reader, root, out, err);
-}

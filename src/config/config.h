@@ -110,9 +110,6 @@ typedef struct weir_config {
     WEIR_LIST_OF(weir_pipeline_config) pipelines; /* Of all groups, in file order; not empty. */
 } weir_config;
 
-/* weir_yaml_load, weir_yaml_substitute and weir_config_read in turn. */
-WEIR_NODISCARD weir_status weir_config_load(weir_option_reader *reader, const char *source,
-                                            weir_config *out, weir_error *err);
 /* Checks a document, which must outlive `*out`. Nodes that no data can reach or leave are left
  * out, with a warning. */
 WEIR_NODISCARD weir_status weir_config_read(weir_option_reader *reader, const weir_yaml *root,

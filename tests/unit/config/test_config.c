@@ -16,6 +16,14 @@ static weir_status read_graph(const char *nodes, const char *connections)
     return weir_config_read(&reader, parse(text), &config, &err);
 }
 
+static weir_status read_full_example(void)
+{
+    weir_yaml *root;
+    WEIR_TRY(weir_yaml_load(FULL_EXAMPLE, &arena, &root, &err));
+    WEIR_TRY(weir_yaml_substitute(root, WEIR_YAML_NATIVE, &arena, &err));
+    return weir_config_read(&reader, root, &config, &err);
+}
+
 /* The first pipeline as "id(port>target,target ...) ...", with a * on the default port. */
 static const char *shape(void)
 {
@@ -39,7 +47,7 @@ static const char *shape(void)
 
 TEST(a_full_file_is_read)
 {
-    assert_ok(weir_config_load(&reader, FULL_EXAMPLE, &config, &err), err);
+    assert_ok(read_full_example(), err);
     assert_string_equal(shape(),
                         "in(*default>route) route(errors>alerts)(*rest>a>b)(spare) a b alerts");
     assert_string_equal(config.engine.admin_address, "127.0.0.1:9000");
@@ -60,7 +68,7 @@ TEST(a_full_file_is_read)
 
 TEST(headers_follow_the_nearest_policy)
 {
-    assert_ok(weir_config_load(&reader, FULL_EXAMPLE, &config, &err), err);
+    assert_ok(read_full_example(), err);
     const weir_node_config *nodes = config.pipelines.items[0].nodes.items;
     const weir_header_capture *capture = &nodes[0].header_capture;
     assert_string_equal(weir_header_capture_rule(capture, WEIR_STR("X-Tenant"))->store_as,
@@ -198,7 +206,7 @@ TEST(any_allocation_may_fail)
     pool.should_fail_context = &remaining;
     for (long allowed = 0; remaining < 0; allowed++) {
         remaining = allowed;
-        weir_status status = weir_config_load(&reader, FULL_EXAMPLE, &config, &err);
+        weir_status status = read_full_example();
         assert_int_equal(status, remaining < 0 ? WEIR_NO_MEMORY : WEIR_OK);
         weir_arena_release(&arena);
         reader.warnings = NULL;
