@@ -144,8 +144,7 @@ libweir_status libweir_sketch_add_numbers(libweir_sketch *sketch, const double *
                                           size_t count, libweir_error *err);
 libweir_status libweir_sketch_add_item(libweir_sketch *sketch, const void *item, size_t size,
                                        int64_t weight, libweir_error *err);
-/* Adds all that `from` has seen, or nothing. It needs the same parameters, but not the same pool.
- */
+/* Adds all that `from` has seen, or nothing. Parameters must match; pools need not. */
 libweir_status libweir_sketch_merge(libweir_sketch *into, const libweir_sketch *from,
                                     libweir_error *err);
 
@@ -156,8 +155,7 @@ double libweir_sketch_cardinality(const libweir_sketch *sketch);
 double libweir_sketch_frequency(const libweir_sketch *sketch, const void *item, size_t size);
 
 /* A sketch as a full protobuf frame of asap_sketchlib, and back. A DDSketch's frame has no room for
- * zeros and negative numbers, and leaves them out. Reading refuses other parameters than `params`.
- */
+ * zeros and negative numbers, and leaves them out. A frame that is read must match `params`. */
 libweir_status libweir_sketch_to_frame(const libweir_sketch *sketch, libweir_bytes *out,
                                        libweir_error *err);
 libweir_status libweir_sketch_from_frame(libweir_pool *pool, const libweir_sketch_params *params,
@@ -185,8 +183,7 @@ typedef struct libweir_outcome {
  *
  * Each core has its own node for each use of a type. The callbacks run on that core's thread, and
  * hold up the whole core while they do. Calls on a node, its pool and its messages are made only
- * from its callbacks, except for libweir_node_wake. No such call runs a callback before it returns.
- */
+ * from its callbacks, except for libweir_node_wake. None of them runs a callback itself. */
 
 typedef struct libweir_node libweir_node;
 /* A batch that its senders are waiting to hear about. */
@@ -220,8 +217,7 @@ typedef struct libweir_node_type {
 libweir_pool *libweir_node_pool(const libweir_node *node);
 /* The value of one of the type's keys, or NULL if it is not set. It lasts as long as the node. */
 const char *libweir_node_setting(const libweir_node *node, const char *key);
-/* Has `wake` called, once for any number of calls. Any thread may call this until `stop` returns.
- */
+/* Has `wake` called, once for any number of calls. Safe on any thread until `stop` returns. */
 void libweir_node_wake(libweir_node *node);
 
 typedef void libweir_answer(void *context, const libweir_outcome *outcome);

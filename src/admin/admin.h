@@ -1,6 +1,5 @@
 /* The admin port: probes, metrics, the tap and the live page (docs/admin.md). It runs on the loop
- * of the thread that owns the engine, never waits for a core, and does nothing while nobody asks.
- */
+ * of the thread that owns the engine, never waits for a core, and does nothing unless asked. */
 #pragma once
 
 #include "engine/engine.h"

@@ -10,8 +10,7 @@ enum {
     MAX_SESSIONS = 8,
     BUFFER_BYTES = 512 * 1024,
     MAX_UNSENT_BYTES = 256 * 1024,
-    /* A listener may use one part in this many of its core's time, after a first burst of so much.
-     */
+    /* A listener may use one part in this many of its core's time, after a first burst. */
     TIME_SHARE = 32,
     BURST_NS = 100 * 1000 * 1000,
 };

@@ -1,8 +1,7 @@
 /* A zstd frame (RFC 8878) for a column whose values mostly repeat the one before, whole or in part:
  * ids, codes, sorted keys, timestamps. libzstd spends microseconds on each buffer, searching for
  * matches and building a Huffman code; here the only match is with the value before, which one
- * vector comparison finds, and what does not match is stored as it is. Any zstd decoder reads it.
- */
+ * vector comparison finds, and what does not match is stored as is. Any zstd decoder reads it. */
 #pragma once
 
 #include "base/arena.h"

@@ -24,7 +24,8 @@ enum {
 
 const char *weir_codec_name(weir_codec codec)
 {
-    static const char *const names[WEIR_CODEC_COUNT] = {"none", "gzip", "deflate", "zstd", "lz4", "snappy"};
+    static const char *const names[WEIR_CODEC_COUNT] = {"none", "gzip", "deflate",
+                                                        "zstd", "lz4",  "snappy"};
     return names[codec];
 }
 
@@ -38,8 +39,7 @@ void weir_codecs_release(weir_codecs *codecs)
     *codecs = (weir_codecs){0};
 }
 
-/* What each codec's step takes and gives. WEIR_TOO_LARGE carries no message, since it is routine.
- */
+/* What each codec's step takes and gives. WEIR_TOO_LARGE carries no message: it is routine. */
 typedef struct job {
     weir_codecs *codecs;
     weir_codec codec;

@@ -1,6 +1,5 @@
 /* The hash for tables in memory. Its seed is drawn when the process starts, so that a sender cannot
- * prepare colliding keys; a hash must therefore never be stored, sent or allowed to order output.
- */
+ * prepare colliding keys; so a hash must never be stored, sent or allowed to order output. */
 #pragma once
 
 #include "base/str.h"

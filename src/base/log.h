@@ -14,8 +14,7 @@ typedef enum weir_log_level {
 /* `source` names who speaks, such as a node, and may be NULL. */
 WEIR_PRINTF(3, 4) void weir_log(weir_log_level level, const char *source, const char *format, ...);
 
-/* For the few events that scripts wait for, such as being ready: never filtered and never folded.
- */
+/* For the few events that scripts wait for, such as being ready: never filtered or folded. */
 WEIR_PRINTF(2, 3) void weir_log_always(weir_log_level level, const char *format, ...);
 
 /* Until this is called, lines are plain text from WEIR_LOG_INFO up. */

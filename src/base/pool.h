@@ -5,8 +5,7 @@
  * cached by size class, so a steady load reaches neither malloc nor the kernel.
  *
  * The budget governs admission, not allocation. A receiver asks weir_pool_has_room before it takes
- * a message; admitted work then allocates what it needs out of the headroom, and is never stalled.
- */
+ * a message; admitted work then allocates what it needs from the headroom, and is never stalled. */
 #pragma once
 
 #include "base/macros.h"

@@ -61,8 +61,7 @@ static bool put_copy(size_t tag, weir_str *rest, const char *start, char **at, c
     if (distance == 0 || distance > (size_t)(*at - start) || length > (size_t)(end - *at))
         return false;
 
-    /* A copy that overlaps itself is a repeating pattern, of which each step doubles what there is.
-     */
+    /* A copy that overlaps itself is a repeating pattern, which each step doubles. */
     for (const char *from = *at - distance; length > 0;) {
         size_t step = WEIR_MIN(length, (size_t)(*at - from));
         *at = mempcpy(*at, from, step);

@@ -1,5 +1,4 @@
-/* A borrowed run of bytes, text or not. It has no terminator; `ptr` may be NULL when it is empty.
- */
+/* A borrowed run of bytes, text or not. It has no terminator; `ptr` may be NULL when empty. */
 #pragma once
 
 #include "base/macros.h"

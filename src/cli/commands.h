@@ -1,5 +1,4 @@
-/* The subcommands. Each is given the arguments from its own name on, and returns the exit status.
- */
+/* The subcommands. Each gets the arguments from its own name on, and returns the exit status. */
 #pragma once
 
 enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };

@@ -1,7 +1,6 @@
 /* Command lines, read by the same option tables as configuration files. An option named
  * "num-cores" is written --num-cores N or --num-cores=N, a BOOL takes no value, and an `alias` of
- * one letter is a short flag. A command may have one flag of the kind STRINGS, which is repeated.
- */
+ * one letter is a short flag. A command may have one STRINGS flag, which is repeated. */
 #pragma once
 
 #include "config/option.h"

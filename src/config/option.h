@@ -36,8 +36,7 @@ typedef struct weir_strings {
 typedef WEIR_LIST_OF(double) weir_doubles;
 typedef WEIR_LIST_OF(weir_string_pair) weir_string_map;
 
-/* Beside each kind: the type of its member. Where a list of values is expected, one value will do.
- */
+/* Beside each kind: the type of its member. Where a list is expected, one value will do. */
 typedef enum weir_option_kind {
     WEIR_OPTION_END,
     WEIR_OPTION_BOOL,       /* bool */

@@ -1,5 +1,4 @@
-/* Prints a tree in block style, through libyaml's emitter, which knows when a value needs quotes.
- */
+/* Prints a tree in block style, through libyaml's emitter, which knows what needs quotes. */
 #include "config/text.h"
 
 #include <yaml.h>

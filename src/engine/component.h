@@ -102,8 +102,7 @@ struct weir_component {
 
 /* The index of the connected port with this name, or WEIR_NO_PORT. */
 size_t weir_component_port(const weir_component *component, weir_str name);
-/* The same for `check`, where `key` is the setting that names the port. The error lists the ports.
- */
+/* The same for `check`, where `key` is the setting with the name. The error lists the ports. */
 WEIR_NODISCARD weir_status weir_component_need_port(const weir_component *component,
                                                     const char *key, const char *name, size_t *port,
                                                     weir_error *err);

@@ -1,6 +1,5 @@
 /* A core: the graphs that one thread runs, with their timers and the mailbox by which other threads
- * reach them. It does no I/O; its host calls weir_core_turn whenever something may have happened.
- */
+ * reach them. It does no I/O; its host calls weir_core_turn whenever there may be work. */
 #pragma once
 
 #include "base/task.h"

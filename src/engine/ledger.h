@@ -91,12 +91,10 @@ WEIR_NODISCARD bool weir_ticket_subscribe(weir_ticket **ticket, weir_batch *keep
 /* Has the outcome of `*ticket`, and the time it takes, counted in `flow`. */
 WEIR_NODISCARD bool weir_ticket_watch(weir_ticket **ticket, weir_flow *flow);
 
-/* Settles the ticket and drops the batch, which may be NULL. It counts nothing: see engine/node.h.
- */
+/* Settles the ticket and drops the batch, if any. It counts nothing: see engine/node.h. */
 void weir_message_settle(weir_message *message, const weir_outcome *outcome);
 
-/* Messages, first in and first out. They are linked through their tickets, so pushing cannot fail.
- */
+/* Messages, first in and first out. Their tickets link them, so pushing cannot fail. */
 typedef struct weir_queue {
     weir_link tickets;
     size_t count;

@@ -1,6 +1,5 @@
 /* The state that components share across cores. Two components of one type and share key have the
- * same state, which is how it passes from one generation to the next. For the loading thread only.
- */
+ * same state, which thus passes from one generation to the next. For the loading thread only. */
 #pragma once
 
 #include "engine/blueprint.h"

@@ -1,5 +1,4 @@
-/* weir_node_split: one message to several ports, with a note of which acked in case it comes again.
- */
+/* weir_node_split: one message to several ports, noting which acked in case it comes again. */
 #include "engine/node.h"
 #include "engine/resend.h"
 

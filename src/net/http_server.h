@@ -3,8 +3,7 @@
  *
  * The owner sees a request's head first, and at once either answers it or accepts it. An accepted
  * request is read when the byte budget has room for it, and is answered whenever the owner likes.
- * The request is the owner's until it ends the answer, on_gone is called, or the server is closed.
- */
+ * The request is the owner's until it ends the answer, on_gone is called, or the server closes. */
 #pragma once
 
 #include "base/compress.h"

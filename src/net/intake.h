@@ -23,8 +23,7 @@ void weir_gate_release(weir_gate *gate);
 /* Has the waiting intakes ask again, during this turn. */
 void weir_gate_wake(weir_gate *gate);
 /* Counts an HTTP/2 connection in, and out. The first returns the stream window that it may offer,
- * or 0 if the connections' own state would take so much of the budget that no message could pass.
- */
+ * or 0 if the connections' own state would leave the budget no room for any message. */
 size_t weir_gate_lend_window(weir_gate *gate, size_t wanted_bytes);
 void weir_gate_return_window(weir_gate *gate);
 

@@ -19,8 +19,7 @@ static weir_exchange *of_stream(weir_h2_stream *stream)
 static weir_h2_stream *on_request(void *context)
 {
     weir_connection *c = context;
-    /* Even a head takes memory. Past the budget a connection gets one stream, enough for a probe.
-     */
+    /* Heads take memory. Past the budget a connection gets one stream, enough for a probe. */
     const weir_pool *pool = c->server->net->pool;
     if (pool->budget_bytes > 0 && pool->used_bytes > pool->budget_bytes && c->answers_owed > 0)
         return NULL;

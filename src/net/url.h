@@ -19,8 +19,7 @@ typedef struct weir_url {
 
 /* The error never quotes the URL, which may hold a password. */
 WEIR_NODISCARD weir_status weir_url_parse(weir_str text, weir_url *out, weir_error *err);
-/* The value of an authorization header for the URL's user and password, or NULL if memory ran out.
- */
+/* The authorization header's value for the URL's user and password, or NULL if memory ran out. */
 WEIR_NODISCARD char *weir_url_basic_credentials(const weir_url *url, weir_arena *arena);
 
 /* Finds a parameter of a query string. `*value` is still encoded. */

@@ -9,8 +9,7 @@ enum { OPL_MAX_GROUPS = 63 };
 typedef struct opl_regex opl_regex;
 typedef struct opl_matcher opl_matcher;
 
-/* Compiles a string literal. `flags` has any of the letters i, m and s. The plan owns the result.
- */
+/* Compiles a string literal. `flags` has any of i, m and s. The plan owns the result. */
 const opl_regex *weir_opl_regex_compile(opl_compiler *compiler, const opl_expr *pattern,
                                         weir_str flags);
 void weir_opl_regexes_destroy(opl_regex *list);

@@ -114,8 +114,7 @@ weir_status weir_batch_halve(weir_batch *batch, weir_batch *halves[2], weir_erro
     return cut_rows(batch, WEIR_LEVEL_POINT, batch->items / 2, halves, err);
 }
 
-/* The middle one of the cuts that would divide `rows` into pieces of `piece_rows`, which is fewer.
- */
+/* The middle of the cuts that would divide `rows` into pieces of `piece_rows`, which is fewer. */
 static uint32_t middle_cut(uint32_t rows, uint32_t piece_rows)
 {
     uint32_t pieces = (rows - 1) / piece_rows + 1;

@@ -93,8 +93,7 @@ const char *weir_journal_directory(const weir_journal *journal);
 typedef void weir_journal_visitor(void *context, const weir_journal_record *record);
 
 /* Visits every record that opening the directory would yield, and reports what it would find,
- * without claiming or changing anything. If a process has the directory, the picture may be stale.
- */
+ * without claiming or changing anything. If a process has the directory, this may be stale. */
 WEIR_NODISCARD weir_status weir_journal_inspect(const weir_journal_config *config,
                                                 weir_journal_visitor *visit, void *context,
                                                 weir_journal_stats *stats, weir_error *err);

@@ -5,8 +5,7 @@
  *
  * Every version keeps the file header, so any build can tell a newer file from a damaged one.
  * A record's first check is seeded with its position. It therefore holds only where it was written,
- * and the reader can search for the next record after damage without mistaking a payload for one.
- */
+ * and the reader can find the next record after damage without mistaking a payload for one. */
 #pragma once
 
 #include "store/journal.h"

@@ -1,5 +1,4 @@
-/* `auth.authenticator` names an extension, whose settings become those of the server or the client.
- */
+/* `auth.authenticator` names an extension, whose settings go to the server or the client. */
 #include "config/collector/translator.h"
 
 static const weir_part *find_authenticator(weir_translator *t, const weir_yaml *auth,

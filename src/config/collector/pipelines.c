@@ -4,8 +4,7 @@
  * exporter/ID type_router   fanout        processors         fanout
  *
  * A router or a fanout with only one way to go is left out. Each pipeline has its own processors,
- * as in the Collector. The graph is built from its end, so each step knows the id that it leads to.
- */
+ * as in the Collector. The graph is built from its end, so each step knows the id it leads to. */
 #include "config/collector/translator.h"
 
 enum { MAX_PIPELINES = 256, MAX_LIST_PARTS = 64 }; /* A fanout has at most 64 ports. */

@@ -3,8 +3,7 @@
 
 #include "formats/hec/grouper.h"
 
-/* The key of the single form, whose value is in "_value", and the start of each key of the other.
- */
+/* The key of the single form, whose value is in "_value", and the prefix of the other's keys. */
 #define WEIR_HEC_METRIC_NAME "metric_name"
 
 static inline bool weir_hec_names_metric(weir_str key)

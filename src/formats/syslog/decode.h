@@ -32,7 +32,6 @@ void weir_syslog_decoder_release(weir_syslog_decoder *decoder);
 /* Adds a record, unless the frame holds only a line end. `now_ns` is its observed time, and gives
  * the year to a time that has none. False if the message did not parse and was kept as text. */
 bool weir_syslog_decode(weir_syslog_decoder *decoder, weir_syslog_frame frame, uint64_t now_ns);
-/* Hands over the records, of which there is at least one, and empties the decoder, on failure too.
- */
+/* Hands over the records, which must be at least one, and empties the decoder, on failure too. */
 WEIR_NODISCARD weir_status weir_syslog_decoder_finish(weir_syslog_decoder *decoder,
                                                       weir_batch **out, weir_error *err);

@@ -69,7 +69,6 @@ void weir_endpoint_note_refusal(const weir_otel_endpoint *endpoint, weir_status 
 
 void weir_otlp_serve(weir_otel_endpoint *endpoint, weir_http_request *request, weir_signal signal);
 void weir_otap_serve(weir_otel_endpoint *endpoint, weir_http_request *request, weir_signal signal);
-/* Answers any request with an error: a gRPC status, or else `http_status` and a google.rpc.Status.
- */
+/* Answers any request with an error: a gRPC status, or `http_status` and a google.rpc.Status. */
 void weir_otlp_refuse(weir_pool *pool, weir_http_request *request, int http_status,
                       const weir_grpc_status *status);

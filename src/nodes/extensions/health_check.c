@@ -1,5 +1,4 @@
-/* extension:health_check. The cores that carry the data answer it, so it fails when they are stuck.
- */
+/* extension:health_check. The cores that carry data answer, so it fails when they are stuck. */
 #include "nodes/common/server.h"
 
 typedef struct health_config {

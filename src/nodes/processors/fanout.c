@@ -203,8 +203,7 @@ static void proceed(fan *f)
 {
     const fanout_config *config = config_of(f);
     while (f->started < config->route_count && (config->mode == PARALLEL || f->running == 0)) {
-        /* Only a retryable failure cuts the sequence short, as only then does the batch come again.
-         */
+        /* Only a retryable failure cuts the sequence short: only then is the batch resent. */
         if (config->mode == SEQUENTIAL && f->outcome.verdict == WEIR_RETRYABLE) {
             f->started = config->route_count;
             f->awaited_left = 0;

@@ -1,5 +1,4 @@
-/* Turns the tables of a batch into those that are sent: the one form that every peer reads alike.
- */
+/* Turns a batch's tables into those that are sent: the one form that every peer reads alike. */
 #pragma once
 
 #include "pdata/otap/cells.h"

@@ -192,8 +192,7 @@ static inline bool weir_otap_signal_has(weir_signal signal, weir_otap_table_id t
 /* The first table from `id` on that holds rows of the level, or WEIR_OTAP_NO_TABLE. */
 weir_otap_table_id weir_otap_level_table(weir_signal signal, weir_level level, unsigned id);
 
-/* Loops over the tables of a level, whose rows are theirs in this order. Only points have several.
- */
+/* Loops over a level's tables, whose rows are theirs in this order. Only points have several. */
 #define WEIR_OTAP_EACH_TABLE(id, signal, level)                           \
     for (weir_otap_table_id id = weir_otap_level_table(signal, level, 0); \
          (id) != WEIR_OTAP_NO_TABLE; (id) = weir_otap_level_table(signal, level, (id) + 1))

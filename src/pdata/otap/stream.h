@@ -79,8 +79,7 @@ void weir_otap_encoder_destroy(weir_otap_encoder *encoder);
  * A message is valid only at its place in the stream: send every one that is returned, in order,
  * and encode the batch again for a retry. After any failure nothing is to be sent and the stream
  * goes on: the encoder forgets what the peer knows, and its next message starts new schemas.
- * A message past the limit, or more rows than ids can number, is WEIR_TOO_LARGE: split the batch.
- */
+ * A message too big, or more rows than ids can number, is WEIR_TOO_LARGE: split the batch. */
 WEIR_NODISCARD weir_status weir_otap_encode(weir_otap_encoder *encoder, weir_batch *batch,
                                             int64_t batch_id, weir_str headers,
                                             weir_otap_losses *losses, weir_slice *out,

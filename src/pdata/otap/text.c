@@ -7,8 +7,7 @@
 #include "pdata/otap/cbor.h"
 #include "pdata/otap/column_write.h"
 
-/* Every entry is valid exactly when their bytes together are, and none starts within a character.
- */
+/* All entries are valid exactly when their joined bytes are, and none starts within a character. */
 static bool is_all_text(const weir_array *plain)
 {
     const uint32_t *offsets = weir_array_offsets(plain);

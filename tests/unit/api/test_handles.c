@@ -101,8 +101,7 @@ TEST(mistakes_get_an_error_that_names_them)
     assert_done(libweir_pool_destroy(other, &err));
 }
 
-/* Has seen the numbers from `first` to `first + 499`, or that many items and "often" 1,000 times.
- */
+/* Has seen the numbers `first` to `first + 499`, or that many items and "often" 1,000 times. */
 static libweir_sketch *half_filled(libweir_pool *pool, libweir_sketch_type type, int first)
 {
     libweir_sketch *sketch;

@@ -49,8 +49,7 @@ weir_str frame_with(weir_sketch_params params, weir_sketch_encoding encoding, co
 #define send_points(s, ...) send_on(s, 0, __VA_ARGS__)
 
 /* Appends a line for each point: "START..END NAME RESOURCE|LABELS VALUE", with times in
- * milliseconds after SIM_EPOCH_NS. It leaves out the labels that every test would have to repeat.
- */
+ * milliseconds after SIM_EPOCH_NS. It leaves out the labels that every test would repeat. */
 void describe_points(weir_batch *batch, char *text, size_t size);
 /* Acks all that "out" holds and returns its lines, which last until the next call. */
 const char *take_output(sim *s);

@@ -1,5 +1,4 @@
-/* Each field becomes a string "name=value", and a message is its fields' strings in sorted order.
- */
+/* Each field becomes a string "name=value", and a message is its fields' strings, sorted. */
 #include "unit/pdata/dump.h"
 
 #include "base/number.h"

@@ -289,8 +289,7 @@ static int fake_truncate(weir_disk *disk, weir_handle number, uint64_t size)
     return 0;
 }
 
-/* As Linux does, a failed sync drops the bytes that it could not write, and goes on showing them.
- */
+/* As Linux does, a failed sync drops the bytes it could not write, and goes on showing them. */
 static int fake_sync(weir_disk *disk, weir_handle number)
 {
     fake_disk *fake = fake_of(disk);

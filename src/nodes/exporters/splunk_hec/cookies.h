@@ -14,6 +14,5 @@ typedef struct weir_cookies {
 } weir_cookies;
 
 /* Keeps what a response sets, if its request was sent with the current version. Of several first
- * requests that reached different servers, one thus decides. Cookies that do not fit are left out.
- */
+ * requests that reached different servers, one thus decides. What does not fit is left out. */
 void weir_cookies_update(weir_cookies *cookies, uint64_t sent_version, weir_headers response);

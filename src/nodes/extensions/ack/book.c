@@ -11,8 +11,8 @@
 
 #include <inttypes.h>
 
-#define LOWEST_FIRST_ID (UINT64_C(1) << 32) /* Small ids, as other servers give, are never ours. \
-                                             */
+/* Small ids, as other servers give, are never ours. */
+#define LOWEST_FIRST_ID (UINT64_C(1) << 32)
 #define HIGHEST_FIRST_ID (WEIR_ACK_ID_LIMIT - (UINT64_C(1) << 50))
 #define CEILING_MARGIN (UINT64_C(1) << 32)
 #define SMALL_GAP (UINT64_C(1) << 32)

@@ -127,8 +127,7 @@ static partition *least_recently_used(const weir_ack_table *table)
 }
 
 /* The least recently used partition with a done id, or with nothing else if `all_done`. One that is
- * passed over is waiting for an outcome, so it counts as used, and the next search starts further.
- */
+ * passed over awaits an outcome, so it counts as used, and the next search starts further. */
 static partition *find_victim(weir_ack_table *table, bool all_done)
 {
     for (int i = 0; i < MAX_CANDIDATES && table->done_ids > 0; i++) {

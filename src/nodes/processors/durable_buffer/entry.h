@@ -20,7 +20,6 @@ void weir_buffer_entry_write_head(weir_writer *head, const weir_batch *batch,
 
 WEIR_NODISCARD weir_status weir_buffer_entry_read(weir_str record, weir_buffer_entry *out,
                                                   weir_error *err);
-/* The captured headers of a record that has been read. The caller owns `*out`, which may be NULL.
- */
+/* The captured headers of a record that was read. The caller owns `*out`, which may be NULL. */
 WEIR_NODISCARD weir_status weir_buffer_entry_headers(weir_str record, weir_pool *pool,
                                                      weir_captured **out, weir_error *err);

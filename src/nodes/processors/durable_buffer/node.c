@@ -1,6 +1,5 @@
 /* processor:durable_buffer. A core has one errand out at a time. What arrives meanwhile is
- * committed together by the next, with one sync, and is acked only when that errand has come back.
- */
+ * committed together by the next, with one sync, and is acked only when that errand is back. */
 #include "engine/blueprint.h"
 #include "nodes/common/dead_letter.h"
 #include "nodes/processors/durable_buffer/buffer.h"
@@ -91,8 +90,7 @@ static weir_status add_entry(buffer_state *state, weir_message message, weir_err
     return status;
 }
 
-/* A group is small beside the cap, so that one group cannot be refused where its parts would fit.
- */
+/* A group is small beside the cap, so that it cannot be refused where its parts would fit. */
 static void gather_group(buffer_state *state)
 {
     weir_node *node = state->node;

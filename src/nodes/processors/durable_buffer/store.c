@@ -10,8 +10,7 @@ static weir_loan *pop_loan(weir_link *list)
     return link != NULL ? WEIR_CONTAINER_OF(link, weir_loan, link) : NULL;
 }
 
-/* Logs what the journal has found wrong since the last time, and returns the bytes that were lost.
- */
+/* Logs what the journal has found wrong since the last time, and returns the bytes lost. */
 static uint64_t report(weir_buffer_store *store, const char *name)
 {
     weir_journal_stats now = weir_journal_get_stats(store->journal), before = store->reported;
@@ -49,8 +48,7 @@ weir_status weir_buffer_store_open(weir_buffer_store *store, const char *name,
     return WEIR_OK;
 }
 
-/* A mark that is lost for lack of memory only means that the record is sent again after a restart.
- */
+/* A mark lost for lack of memory only means that the record is sent again after a restart. */
 static void consume_finished(weir_buffer_store *store)
 {
     pthread_mutex_lock(&store->loans_lock);
