@@ -33,7 +33,9 @@ static bool is_own_host(weir_str authority, const weir_address *own, weir_string
         !weir_str_equal(url.authority, authority))
         return false;
     for (size_t i = 0; i < allowed.count; i++) {
-        if (weir_str_equal_nocase(url.host, weir_str_of(allowed.items[i]))) return true;
+        weir_str entry = weir_str_of(allowed.items[i]);
+        if (weir_str_equal_nocase(url.host, entry) || weir_str_equal_nocase(authority, entry))
+            return true;
     }
     weir_address named;
     if (weir_address_from_ip(url.host, 0, &named)) return is_own_ip(&named, own);

@@ -121,10 +121,15 @@ static void give_up_draining(WEIR_UNUSED uv_timer_t *timer)
     exit_at_once("a core did not stop in time");
 }
 
-static void shut_down(uv_signal_t *handle, WEIR_UNUSED int number)
+/* SIGTERM often comes twice, to the process and to its group, so only SIGINT cuts a drain short. */
+static void shut_down(uv_signal_t *handle, int number)
 {
     runner *r = handle->loop->data;
-    if (r->engine.current == NULL) exit_at_once("told to stop a second time");
+    if (r->engine.current == NULL) {
+        if (number == SIGINT) exit_at_once("interrupted while draining");
+        weir_log_always(WEIR_LOG_INFO, "still draining; SIGINT exits at once");
+        return;
+    }
 
     uint64_t timeout_ms = r->engine.current->config.engine.drain_timeout_ns / WEIR_MILLISECOND_NS;
     uv_timer_start(&r->stuck, give_up_draining, timeout_ms + STUCK_AFTER_MS, 0);

@@ -1,5 +1,6 @@
 /* Placeholders are replaced in parsed values, not in the file's text. So a comment is never looked
  * at, and a password with a quote or a colon in it cannot change the document's shape. */
+#include "base/utf8.h"
 #include "config/text.h"
 
 #include <stdlib.h>
@@ -42,7 +43,7 @@ static weir_status expand_variable(expander *e, weir_str body)
     return WEIR_OK;
 }
 
-/* The line break that ends most files is not part of the value. */
+/* A byte order mark, and the line break that ends most files, are not part of the value. */
 static weir_status expand_file(expander *e, weir_str name)
 {
     const char *path = weir_arena_copy(e->arena, name);
@@ -51,6 +52,8 @@ static weir_status expand_file(expander *e, weir_str name)
     WEIR_TRY(weir_text_read_file(path, e->arena, &content, e->err));
     if (memchr(content.ptr, 0, content.len) != NULL)
         return weir_fail(e->err, WEIR_INVALID, "%s contains a NUL byte", path);
+    if (weir_str_starts_with(content, WEIR_STR(WEIR_UTF8_BOM)))
+        content = weir_str_skip(content, strlen(WEIR_UTF8_BOM));
     if (weir_str_ends_with(content, WEIR_STR("\n"))) content.len--;
     if (weir_str_ends_with(content, WEIR_STR("\r"))) content.len--;
     weir_write_str(&e->text, content);

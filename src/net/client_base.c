@@ -6,7 +6,8 @@ static weir_status read_compression(const weir_client_config *config, weir_codec
                                     weir_error *err)
 {
     weir_str name = weir_str_of(config->compression);
-    if (!weir_encoding_parse(weir_str_is(name, "none") ? WEIR_STR("") : name, codec, level) || *codec > WEIR_CODEC_ZSTD)
+    if (!weir_encoding_parse(weir_str_is(name, "none") ? WEIR_STR("") : name, codec, level) ||
+        *codec > WEIR_CODEC_ZSTD)
         return weir_fail(err, WEIR_INVALID,
                          "unknown compression '%s'; choose from: none, gzip, deflate, zstd, "
                          "zstdarrow1 to zstdarrow10",

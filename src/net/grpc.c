@@ -102,11 +102,16 @@ bool weir_encoding_parse(weir_str name, weir_codec *codec, int *level)
         weir_str name;
         weir_codec codec;
     } known[] = {
-        {WEIR_STR_INIT(""), WEIR_CODEC_NONE},        {WEIR_STR_INIT("identity"), WEIR_CODEC_NONE},
-        {WEIR_STR_INIT("gzip"), WEIR_CODEC_GZIP},    {WEIR_STR_INIT("x-gzip"), WEIR_CODEC_GZIP},
-        {WEIR_STR_INIT("zstd"), WEIR_CODEC_ZSTD},    {WEIR_STR_INIT("deflate"), WEIR_CODEC_DEFLATE},
-        {WEIR_STR_INIT("zlib"), WEIR_CODEC_DEFLATE}, {WEIR_STR_INIT("lz4"), WEIR_CODEC_LZ4},
-        {WEIR_STR_INIT("snappy"), WEIR_CODEC_SNAPPY}, {WEIR_STR_INIT("x-snappy-framed"), WEIR_CODEC_SNAPPY},
+        {WEIR_STR_INIT(""), WEIR_CODEC_NONE},
+        {WEIR_STR_INIT("identity"), WEIR_CODEC_NONE},
+        {WEIR_STR_INIT("gzip"), WEIR_CODEC_GZIP},
+        {WEIR_STR_INIT("x-gzip"), WEIR_CODEC_GZIP},
+        {WEIR_STR_INIT("zstd"), WEIR_CODEC_ZSTD},
+        {WEIR_STR_INIT("deflate"), WEIR_CODEC_DEFLATE},
+        {WEIR_STR_INIT("zlib"), WEIR_CODEC_DEFLATE},
+        {WEIR_STR_INIT("lz4"), WEIR_CODEC_LZ4},
+        {WEIR_STR_INIT("snappy"), WEIR_CODEC_SNAPPY},
+        {WEIR_STR_INIT("x-snappy-framed"), WEIR_CODEC_SNAPPY},
     };
     *level = 0;
     for (size_t i = 0; i < WEIR_COUNT_OF(known); i++) {

@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -66,7 +67,11 @@ def test_an_exporter_sends_its_password_and_grpc_checks_it(lab: Lab) -> None:
 
 @pytest.mark.parametrize(
     ("htpasswd", "message"),
-    [("a:$apr1$salt$hunter2", "htpasswd -B"), ("", "needs one or more users"), ("hunter2", "user:password")],
+    [
+        *((f"a:{mark}hunter2", "htpasswd -B") for mark in ("$apr1$salt$", "{SSHA}", "{MD5}", "!", "*")),
+        ("", "needs one or more users"),
+        ("hunter2", "user:password"),
+    ],
 )
 def test_an_unusable_htpasswd_is_refused_unquoted(lab: Lab, htpasswd: str, message: str) -> None:
     file = lab.write(config.chain(config.receiver("http", lab.port(), htpasswd=htpasswd), NOOP))
@@ -91,6 +96,20 @@ def test_cors_answers_preflights_before_passwords_and_marks_every_answer(lab: La
 
     for refused in ({"Origin": "https://www.shop.example.org"}, {"Access-Control-Request-Headers": "x-other"}):
         assert "access-control-allow-origin" not in request(port, "OPTIONS", "/v1/logs", origin | asks | refused)[1]
+
+
+@pytest.mark.parametrize(("pattern", "credentials"), [("https://*.example", "true"), ("*", None)])
+def test_cors_lends_credentials_only_to_named_origins(lab: Lab, pattern: str, credentials: str | None) -> None:
+    port = serve(lab, cors={"allowed_origins": [pattern]})
+    _, headers, _ = request(port, "POST", "/v1/logs", {"Origin": "https://shop.example"})
+    assert headers["access-control-allow-origin"] == "https://shop.example"
+    assert headers.get("access-control-allow-credentials") == credentials
+
+
+def test_a_password_file_may_start_with_a_byte_order_mark(lab: Lab, tmp_path: Path) -> None:
+    (tmp_path / "users").write_text("a:b\r\n", encoding="utf-8-sig")
+    port = serve(lab, htpasswd=f"${{file:{tmp_path}/users}}")
+    assert request(port, "POST", "/v1/logs", basic("a:b"))[0] == 200
 
 
 def test_a_listener_takes_a_host_name_and_paths_of_its_own(lab: Lab) -> None:

@@ -179,8 +179,12 @@ def test_a_foreign_host_or_origin_gets_only_probes_and_metrics(lab, headers):
 
 
 def test_its_own_and_the_allowed_hosts_are_served(lab):
-    admin = Admin(lab.weir(idle(lab, bind_address=f"127.0.0.1:{lab.port()}", allowed_hosts=["weir.example"])))
-    for host in [admin.address, "LOCALHOST:9", "[::1]:9", "weir.example"]:
+    admin = Admin(
+        lab.weir(
+            idle(lab, bind_address=f"127.0.0.1:{lab.port()}", allowed_hosts=["weir.example", "proxy.example:8443"])
+        )
+    )
+    for host in [admin.address, "LOCALHOST:9", "[::1]:9", "weir.example", "proxy.example:8443"]:
         assert statuses(admin, GUARDED, Host=host) == {200}
         assert statuses(admin, GUARDED, Host=host, Origin=f"http://{host}") == {200}
 

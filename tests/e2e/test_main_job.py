@@ -184,7 +184,7 @@ def test_a_signal_lets_requests_in_flight_finish(lab, source, number):
     job.assert_delivered_once([LOGS])
 
 
-def test_a_second_signal_ends_weir_without_a_false_ack(lab):
+def test_only_sigint_cuts_a_drain_short_and_without_a_false_ack(lab):
     job = Job(lab)
     job["errors"].hold()
     pending = job.sender.submit(LOGS)
@@ -192,6 +192,8 @@ def test_a_second_signal_ends_weir_without_a_false_ack(lab):
     job.weir.send_signal(signal.SIGTERM)
     job.weir.wait_for_log("draining")
     job.weir.send_signal(signal.SIGTERM)
+    job.weir.wait_for_log("still draining")
+    job.weir.send_signal(signal.SIGINT)
     assert job.weir.wait() == 1
     assert pending.result().code == StatusCode.UNAVAILABLE
 

@@ -221,7 +221,8 @@ def test_bombs_and_growing_dictionaries_stop_at_their_limits(lab):
     zeros = protobuf_field(15, bytes(16 << 20))
     for encoding, bomb in [
         ("gzip", gzip.compress(zeros) * 64),
-        ("zstd", pa.compress(zeros, "zstd", asbytes=True) * 64), ("snappy", pa.compress(zeros, "snappy", asbytes=True)),
+        ("zstd", pa.compress(zeros, "zstd", asbytes=True) * 64),
+        ("snappy", pa.compress(zeros, "snappy", asbytes=True)),
     ]:
         assert (
             lab.sender(ports["http"], "http").send_bytes("logs", bomb, {"content-encoding": encoding}).http_status

@@ -28,6 +28,13 @@ static bool matches_any(weir_str text, weir_strings patterns)
     return false;
 }
 
+static bool allows_every_origin(const weir_cors *cors)
+{
+    for (size_t i = 0; i < cors->origins.count; i++)
+        if (strcmp(cors->origins.items[i], "*") == 0) return true;
+    return false;
+}
+
 static bool allows_headers(const weir_cors *cors, weir_str names)
 {
     static const char *const always[] = {"", "accept", "content-type", "x-requested-with"};
@@ -53,7 +60,9 @@ bool weir_cors_intercept(const weir_cors *cors, weir_http_request *request)
     if (allowed) {
         weir_http_add_header(request,
                              (weir_header){WEIR_STR("access-control-allow-origin"), origin});
-        weir_http_add_header(request, weir_header_of("access-control-allow-credentials", "true"));
+        if (!allows_every_origin(cors)) /* Or any site could borrow the browser's password. */
+            weir_http_add_header(request,
+                                 weir_header_of("access-control-allow-credentials", "true"));
         weir_http_add_header(request,
                              weir_header_of("access-control-expose-headers", "Retry-After"));
     }

@@ -258,7 +258,8 @@ weir_status weir_client_settings_check(weir_client_settings *settings, const wei
     weir_codec codec;
     int level;
     if (strcmp(client->compression, "none") != 0 &&
-        (!weir_encoding_parse(weir_str_of(client->compression), &codec, &level) || codec > WEIR_CODEC_ZSTD))
+        (!weir_encoding_parse(weir_str_of(client->compression), &codec, &level) ||
+         codec > WEIR_CODEC_ZSTD))
         return weir_option_fail(err, block, "compression",
                                 "'%s' is unknown; choose from: none, gzip, deflate, zstd",
                                 client->compression);

@@ -39,10 +39,18 @@ static bool is_crypt_hash(weir_str hash)
     return hash.len > 1 && hash.ptr[0] == '$' && memchr(hash.ptr + 1, '$', hash.len - 1) != NULL;
 }
 
+/* A locked account or an unknown scheme, which must not pass for the password itself. */
+static bool is_marked(weir_str hash)
+{
+    if (hash.ptr[0] == '!' || hash.ptr[0] == '*') return true;
+    return hash.ptr[0] == '{' && memchr(hash.ptr, '}', hash.len) != NULL &&
+           !weir_str_starts_with(hash, SHA1_PREFIX);
+}
+
 static bool is_readable(weir_str hash)
 {
     char text[MAX_HASH_BYTES + 1] = "";
-    if (hash.len > MAX_HASH_BYTES || weir_str_starts_with(hash, WEIR_STR("{SSHA}"))) return false;
+    if (hash.len > MAX_HASH_BYTES || is_marked(hash)) return false;
     memcpy(text, hash.ptr, hash.len);
     return !is_crypt_hash(hash) || crypt_checksalt(text) != CRYPT_SALT_INVALID;
 }
@@ -58,8 +66,8 @@ weir_status weir_htpasswd_check(weir_strings htpasswd, weir_error *err)
                              count);
         if (!is_readable(hash))
             return weir_fail(err, WEIR_INVALID,
-                             "entry %zu has a kind of hash that weir does not read, such as apr1; "
-                             "make it with `htpasswd -B`",
+                             "entry %zu is locked, or has a kind of hash that weir does not read, "
+                             "such as apr1; remove it, or make it with `htpasswd -B`",
                              count);
     }
     return count > 0 ? WEIR_OK : weir_fail(err, WEIR_INVALID, "needs one or more users");

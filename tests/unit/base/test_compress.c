@@ -115,19 +115,23 @@ TEST(a_declared_size_must_be_exact)
 TEST(snappy_is_read_bare_or_framed_and_damage_is_found)
 {
     /* A literal, a copy of each kind, and a literal. */
-    const weir_str block = WEIR_STR("\16\4ab\5\2\12\7\0\13\1\0\0\0\0c"), plain = WEIR_STR("abababaabaaaac");
+    const weir_str block = WEIR_STR("\16\4ab\5\2\12\7\0\13\1\0\0\0\0c"),
+                   plain = WEIR_STR("abababaabaaaac");
     assert_int_equal(unpack(WEIR_CODEC_SNAPPY, block, plain.len, plain), WEIR_OK);
     assert_int_equal(unpack(WEIR_CODEC_SNAPPY, block, plain.len - 1, plain), WEIR_TOO_LARGE);
     for (size_t kept = 0; kept < block.len; kept++)
-        assert_int_equal(unpack(WEIR_CODEC_SNAPPY, weir_str_head(block, kept), 99, plain), WEIR_INVALID);
+        assert_int_equal(unpack(WEIR_CODEC_SNAPPY, weir_str_head(block, kept), 99, plain),
+                         WEIR_INVALID);
     assert_int_equal(unpack(WEIR_CODEC_SNAPPY, WEIR_STR("\6\4ab\1\3"), 99, plain), WEIR_INVALID);
 
     /* The checksum is the published CRC-32C of these digits, 0xe3069283, masked. */
-    char framed[] = "\377\6\0\0sNaPpY\376\1\0\0\0\1\15\0\0\345\260\212\307" "123456789";
+    char framed[] = "\377\6\0\0sNaPpY\376\1\0\0\0\1\15\0\0\345\260\212\307"
+                    "123456789";
     const weir_str stream = {framed, sizeof framed - 1}, digits = WEIR_STR("123456789");
     assert_int_equal(unpack(WEIR_CODEC_SNAPPY, stream, 9, digits), WEIR_OK);
     assert_int_equal(unpack(WEIR_CODEC_SNAPPY, stream, 8, digits), WEIR_TOO_LARGE);
-    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, weir_str_head(stream, stream.len - 1), 9, digits), WEIR_INVALID);
+    assert_int_equal(unpack(WEIR_CODEC_SNAPPY, weir_str_head(stream, stream.len - 1), 9, digits),
+                     WEIR_INVALID);
     framed[stream.len - 2] ^= 1;
     assert_int_equal(unpack(WEIR_CODEC_SNAPPY, stream, 9, digits), WEIR_INVALID);
 }
@@ -154,4 +158,5 @@ TEST(room_is_asked_for_before_it_is_taken)
 TEST_MAIN(CASE(the_limit_admits_its_own_size_and_no_more),
           CASE(truncated_input_and_trailing_bytes_are_invalid), CASE(members_and_frames_are_joined),
           CASE(deflate_reads_what_zlib_writes_with_or_without_its_wrapper),
-          CASE(snappy_is_read_bare_or_framed_and_damage_is_found), CASE(a_declared_size_must_be_exact), CASE(room_is_asked_for_before_it_is_taken))
+          CASE(snappy_is_read_bare_or_framed_and_damage_is_found),
+          CASE(a_declared_size_must_be_exact), CASE(room_is_asked_for_before_it_is_taken))

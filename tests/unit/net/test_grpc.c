@@ -252,7 +252,8 @@ static void expect_refusal(const char *fields, weir_str data, const char *code, 
     assert_str(weir_headers_get(trailers, "grpc-status"), code);
     assert_contains(weir_arena_copy(&arena, weir_headers_get(trailers, "grpc-message")), cause);
     if (strcmp(code, "12") == 0)
-        assert_str(weir_headers_get(trailers, "grpc-accept-encoding"), "identity,gzip,deflate,lz4,snappy");
+        assert_str(weir_headers_get(trailers, "grpc-accept-encoding"),
+                   "identity,gzip,deflate,lz4,snappy");
     weir_arena_release(&arena);
     weir_hpack_release(&hpack);
     raw_close(&peer);

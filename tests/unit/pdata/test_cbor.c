@@ -38,10 +38,10 @@ TEST(scalars_of_every_width_are_read)
     DECODES("\x20", "\x18\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01");
     DECODES("\x39\x03\xe7", "\x18\x98\xf8\xff\xff\xff\xff\xff\xff\xff\x01");
     DECODES("\x3b\x7f\xff\xff\xff\xff\xff\xff\xff", "\x18\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01");
-    DECODES("\xf9\x3e\x00", "\x21\0\0\0\0\0\0\xf8\x3f");         /* 1.5 as a half. */
-    DECODES("\xf9\x00\x01", "\x21\0\0\0\0\0\0\x70\x3e");         /* The smallest half. */
-    DECODES("\xf9\x80\x00", "\x21\0\0\0\0\0\0\0\x80");           /* -0.0 */
-    DECODES("\xf9\xfc\x00", "\x21\0\0\0\0\0\0\xf0\xff");         /* Minus infinity. */
+    DECODES("\xf9\x3e\x00", "\x21\0\0\0\0\0\0\xf8\x3f");           /* 1.5 as a half. */
+    DECODES("\xf9\x00\x01", "\x21\0\0\0\0\0\0\x70\x3e");           /* The smallest half. */
+    DECODES("\xf9\x80\x00", "\x21\0\0\0\0\0\0\0\x80");             /* -0.0 */
+    DECODES("\xf9\xfc\x00", "\x21\0\0\0\0\0\0\xf0\xff");           /* Minus infinity. */
     DECODES("\xfa\x47\xc3\x50\x00", "\x21\0\0\0\0\0\x6a\xf8\x40"); /* 100000.0 */
     DECODES("\xfb\x3f\xf1\x99\x99\x99\x99\x99\x9a", "\x21\x9a\x99\x99\x99\x99\x99\xf1\x3f");
 }
@@ -85,7 +85,8 @@ TEST(what_otlp_cannot_hold_is_refused_with_its_cause)
     };
     for (size_t i = 0; i < WEIR_COUNT_OF(cases); i++) {
         weir_error err;
-        assert_int_equal(weir_cbor_check(cases[i].cbor, WEIR_DEFAULT_MAX_DEPTH, &err), WEIR_INVALID);
+        assert_int_equal(weir_cbor_check(cases[i].cbor, WEIR_DEFAULT_MAX_DEPTH, &err),
+                         WEIR_INVALID);
         assert_contains(err.message, cases[i].cause);
     }
 }
@@ -105,7 +106,8 @@ TEST(depth_stops_at_the_callers_limit_and_at_our_own)
     assert_int_equal(weir_cbor_check(nested_arrays(33), 32, &err), WEIR_INVALID);
     assert_contains(err.message, "nested more than 32 deep");
     assert_ok(weir_cbor_check(nested_arrays(WEIR_CBOR_MAX_DEPTH), UINT32_MAX, &err), err);
-    assert_int_equal(weir_cbor_check(nested_arrays(WEIR_CBOR_MAX_DEPTH + 1), UINT32_MAX, &err), WEIR_INVALID);
+    assert_int_equal(weir_cbor_check(nested_arrays(WEIR_CBOR_MAX_DEPTH + 1), UINT32_MAX, &err),
+                     WEIR_INVALID);
 
     weir_writer any_value = weir_writer_on(&pool), cbor = weir_writer_on(&pool);
     weir_cbor_to_any_value(nested_arrays(WEIR_CBOR_MAX_DEPTH), &any_value);
@@ -124,15 +126,20 @@ TEST(depth_stops_at_the_callers_limit_and_at_our_own)
 TEST(values_are_written_in_order_with_their_text_repaired)
 {
     weir_writer map = weir_writer_on(&pool), cbor = weir_writer_on(&pool);
-    weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR("z"), weir_value_integer(WEIR_TYPE_INT, -1000));
+    weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR("z"),
+                         weir_value_integer(WEIR_TYPE_INT, -1000));
     weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR("z"), weir_value_double(1.5));
-    weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR("\xff"), weir_value_bytes(WEIR_TYPE_BYTES, WEIR_STR("\xff")));
-    weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR(""), (weir_value){.type = WEIR_TYPE_EMPTY});
+    weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR("\xff"),
+                         weir_value_bytes(WEIR_TYPE_BYTES, WEIR_STR("\xff")));
+    weir_key_value_write(&map, WEIR_LIST_VALUES, WEIR_STR(""),
+                         (weir_value){.type = WEIR_TYPE_EMPTY});
 
     weir_repairs repairs = {0};
-    assert_true(weir_cbor_from_value(weir_value_bytes(WEIR_TYPE_MAP, weir_writer_str(&map)), &repairs, &cbor));
-    assert_bytes(weir_writer_str(&cbor), WEIR_STR("\xbf\x61z\x39\x03\xe7\x61z\xfb\x3f\xf8\0\0\0\0\0\0"
-                                                  "\x63\xef\xbf\xbd\x41\xff\x60\xf6\xff"));
+    assert_true(weir_cbor_from_value(weir_value_bytes(WEIR_TYPE_MAP, weir_writer_str(&map)),
+                                     &repairs, &cbor));
+    assert_bytes(weir_writer_str(&cbor),
+                 WEIR_STR("\xbf\x61z\x39\x03\xe7\x61z\xfb\x3f\xf8\0\0\0\0\0\0"
+                          "\x63\xef\xbf\xbd\x41\xff\x60\xf6\xff"));
     assert_int_equal(repairs.invalid_utf8, 1);
     weir_writer_release(&map);
     weir_writer_release(&cbor);
