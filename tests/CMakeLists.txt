@@ -60,6 +60,10 @@ endforeach()
 
 target_link_libraries(test_sketch_parity PRIVATE PkgConfig::openssl) # Long frames are given as digests.
 
+# This program's own registry is linked in place of the library's, and so no Kafka node is.
+target_sources(test_nodes_without_kafka PRIVATE ${PROJECT_SOURCE_DIR}/src/nodes/registry.c)
+target_compile_definitions(test_nodes_without_kafka PRIVATE WEIR_WITHOUT_KAFKA)
+
 add_library(c11_threads OBJECT tsan/c11_threads.c)
 if(WEIR_SANITIZE STREQUAL thread)
   target_link_libraries(weir PRIVATE c11_threads)

@@ -119,8 +119,7 @@ def test_the_corpus_survives_a_dead_consumer_a_new_one_and_a_broker_restart(lab,
     wait_for_partitions(consumers, [2, 2, 2])
     send(quarters[3])
 
-    ends = Counter(message.partition for message in broker.read(topic))
-    eventually(lambda: broker.committed(topic), ends)
+    eventually(lambda: broker.committed(topic) == broker.ends(topic), True)  # A write that timed out can land late.
     for destination in destinations:
         arrived += uids(item for item in destination.items() if plain(item.record.body) != "filler")
     sent = uids(items(requests))
@@ -196,6 +195,35 @@ def test_starting_from_the_latest_offset_still_keeps_what_was_read(lab, broker):
     consuming(lab, receiver, destination)
     eventually(lambda: broker.committed(topic), {0: 2})
     assert bodies(destination) == ["new"]
+
+
+def test_starting_from_the_latest_offset_keeps_what_is_written_during_a_restart(lab, broker):
+    topic, destination = broker.topic(2), lab.destination()
+    broker.write(topic, encoded(lines("old")))
+    receiver = broker.receiver(topic, auto_offset_reset="latest")
+    weir = consuming(lab, receiver, destination)
+    eventually(lambda: broker.committed(topic), {0: 1, 1: 0})
+    weir.stop()
+    for partition in (0, 1):
+        broker.write(topic, encoded(lines(partition)), partition)
+    consuming(lab, receiver, destination)
+    eventually(lambda: broker.committed(topic), {0: 2, 1: 1})
+    assert sorted(bodies(destination)) == [0, 1]
+
+
+def test_the_gaps_of_transactions_are_committed_but_not_before_what_precedes_them(lab, broker):
+    topic, destination = broker.topic(), lab.destination()
+    destination.policy = lambda arrival: None if body_of(arrival) == "held" else OK
+    # The end of each transaction takes an offset too.
+    broker.transact(topic, zip(encoded(lines("first", "held", "aborted")), (True, True, False), strict=True))
+    weir = consuming(lab, broker.receiver(topic, isolation_level="read_committed"), destination)
+    arrivals = {body_of(arrival): arrival for arrival in destination.wait_for(2)}
+    eventually(lambda: metric(weir, "kafka_lag"), 4)
+    assert broker.committed(topic) == {0: 2}
+    arrivals["held"].answer()
+    eventually(lambda: broker.committed(topic), {0: 6})
+    eventually(lambda: metric(weir, "kafka_lag"), 0)
+    assert sorted(bodies(destination)) == ["first", "held"]
 
 
 @pytest.mark.parametrize("strategy", ["cooperative_sticky", "range"])
@@ -280,9 +308,8 @@ def test_a_member_that_is_fenced_starts_again(lab, broker):
 
 def test_a_member_can_stop_in_the_middle_of_its_first_join(lab, broker):
     topic, destination = broker.topic(), lab.destination()
-    receiver = broker.receiver(topic, debug=["cgrp"])
-    for _ in range(5):
-        weir = consuming(lab, receiver, destination)
+    for attempt in range(5):  # In the same group, each would wait for the last one's session to end.
+        weir = consuming(lab, broker.receiver(topic, group_id=f"{topic}-{attempt}", debug=["cgrp"]), destination)
         weir.wait_for_log("JoinGroup response: GenerationId [0-9]")
         weir.send_signal(signals.SIGTERM)
         assert weir.wait() == 0
@@ -304,7 +331,7 @@ def test_two_cores_share_the_partitions_through_a_reload(lab, broker):
         weir.wait_for_log("reloaded")
     senders = [lab.sender(sender.port) for _ in requests[8:]]
     assert all(each.send(request).ok for each, request in zip(senders, requests[8:], strict=True))
-    eventually(lambda: broker.committed(topic), Counter(message.partition for message in broker.read(topic)))
+    eventually(lambda: broker.committed(topic), broker.ends(topic))
     assert {attributes(item.record)["uid"] for item in destination.items()} == {
         attributes(item.record)["uid"] for item in items(requests)
     }
@@ -464,7 +491,7 @@ def test_sketches_merged_from_three_consumers_equal_those_from_one(lab, broker):
         wait_for_partitions(weirs, [6 // len(weirs)] * len(weirs))
     _, sender = producing(lab, broker.exporter(topic, route={"partition_key": 'attributes["uid"]'}))
     sender.send_all(requests)
-    ends = Counter(message.partition for message in broker.read(topic))
+    ends = broker.ends(topic)
 
     def merged(name):
         """Each event's buckets, after a weir has merged the envelopes of all windows and consumers."""
@@ -636,7 +663,8 @@ def test_bad_credentials_and_untrusted_brokers_are_loud_and_retryable(lab, broke
         "certificate verify failed": good | {"tls": {"ca_file": lab.authority().ca}},
         "SSL handshake failed": good | {"brokers": broker.sasl_address.replace("127.0.0.1", "localhost")},
     }
-    started = {cause: producing(lab, broker.exporter(topic, timeout_ms=500, **keys)) for cause, keys in faults.items()}
+    own = {"timeout_ms": 500, "debug": ["conf", "security"]}
+    started = {cause: producing(lab, broker.exporter(topic, **own | keys)) for cause, keys in faults.items()}
     replies = [sender.submit(lines("private")[0]) for _, sender in started.values()]
     assert {reply.result().code for reply in replies} == {StatusCode.UNAVAILABLE}
     for cause, (weir, _) in started.items():

@@ -52,6 +52,7 @@ def validate(lab, whole, env=None):
         (receiving, {"logs": {"topics": ["^("]}}, "missing closing parenthesis"),
         (receiving, {"heartbeat_interval_ms": 10000}, "less than session_timeout_ms"),
         (receiving, {"consumer_config": {"enable.auto.offset.store": "true"}}, "delivery depends on it"),
+        (receiving, {"consumer_config": {"enable.partition.eof": "false"}}, "delivery depends on it"),
         (receiving, {"resource_attrs_from_headers": {"h": {"key": "k", "value_type": "text"}}}, "string"),
         (receiving, {"auth": {"sasl": {"mechanism": "GSSAPI", "username": "u", "password": SECRET}}}, "SCRAM"),
     ],

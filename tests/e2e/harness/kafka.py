@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,8 @@ from harness.process import PATIENCE_S, Process
 
 CLUSTER_ID = "d2Vpci10ZXN0LWNsdXN0ZQ"
 USER, PASSWORD = "gateway", "a-password-for-tests"
-JAVA_FLAGS = ("-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+JAVA_FLAGS: tuple[str, ...] = ("-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+JAVA_FLAGS += ("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")  # It starts sooner.
 LOG_FLAGS = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
@@ -78,6 +80,9 @@ class Broker:
             "broker.session.timeout.ms": 4000,  # After a kill, it cannot register again until this has passed.
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
             "log.cleaner.dedupe.buffer.size": 2 << 20,
             "log.index.size.max.bytes": 1 << 20,
@@ -108,6 +113,9 @@ class Broker:
         self.process = self._java("kafka.Kafka", self._file)
         self.process.wait_for_log("Kafka Server started", timeout_s=START_S)
         self._admin = AdminClient(self._client())
+        # These are kept, since a new client takes far longer to get ready than to do its work.
+        self._producer = Producer(self._client(**{"enable.idempotence": True}))
+        self._observers: dict[str, Consumer] = {}
 
     def topic(self, partitions: int = 1, **settings: object) -> str:
         """Creates one with a new name. An underscore in a setting stands for a dot."""
@@ -134,17 +142,26 @@ class Broker:
         self, topic: str, values: Iterable[bytes | None], partition: int = 0, headers: Mapping[str, str] | None = None
     ) -> None:
         failures: list[object] = []
-        producer = Producer(self._client(**{"enable.idempotence": True}))
         for value in values:
-            producer.produce(
+            self._producer.produce(
                 topic,
                 value,
                 partition=partition,
                 headers=dict(headers or {}),
                 on_delivery=lambda error, _: failures.append(error) if error else None,
             )
-        if producer.flush(PATIENCE_S) or failures:
+        if self._producer.flush(PATIENCE_S) or failures:
             raise KafkaException(f"not written: {failures}")
+
+    def transact(self, topic: str, values: Iterable[tuple[bytes, bool]]) -> None:
+        """Writes each value to the first partition in a transaction of its own, and commits that or aborts it."""
+        producer = Producer(self._client(**{"transactional.id": topic}))
+        producer.init_transactions(PATIENCE_S)
+        for value, commit in values:
+            producer.begin_transaction()
+            producer.produce(topic, value, partition=0)
+            producer.flush(PATIENCE_S)
+            (producer.commit_transaction if commit else producer.abort_transaction)(PATIENCE_S)
 
     def read(self, topic: str) -> list[Message]:
         """All that the topic holds."""
@@ -167,10 +184,15 @@ class Broker:
 
     def committed(self, topic: str, group: str | None = None) -> dict[int, int]:
         """By partition, for those that have an offset. The group is named as the topic by default."""
-        consumer = Consumer(self._client(**{"group.id": group or topic}))
-        found = consumer.committed(self._partitions(topic), PATIENCE_S)
-        consumer.close()
+        name = group or topic
+        if name not in self._observers:
+            self._observers = {name: Consumer(self._client(**{"group.id": name}))}
+        found = self._observers[name].committed(self._partitions(topic), PATIENCE_S)
         return {each.partition: each.offset for each in found if each.offset >= 0}
+
+    def ends(self, topic: str) -> dict[int, int]:
+        """The next offset of each partition that is not empty."""
+        return Counter(message.partition for message in self.read(topic))
 
     def exporter(self, topic: str, signal: str = "logs", route: Json | None = None, **keys: Any) -> Json:
         """`route` holds the signal's keys."""

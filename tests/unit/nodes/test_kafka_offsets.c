@@ -20,6 +20,24 @@ TEST(the_position_waits_for_the_earliest_unsettled_message)
     assert_int_equal(weir_offsets_position(&offsets), 21);
 }
 
+TEST(the_end_of_a_partition_is_reached_only_once_all_before_it_is_settled)
+{
+    weir_offsets offsets;
+    weir_offset message;
+    weir_offsets_init(&offsets);
+    weir_offsets_read(&offsets, &message, 7);
+    assert_false(weir_offsets_reach(&offsets, 8));
+    assert_true(weir_offsets_reach(&offsets, 10));
+    assert_int_equal(weir_offsets_position(&offsets), 7);
+    weir_offset_settle(&message);
+    assert_int_equal(weir_offsets_position(&offsets), 10);
+
+    weir_offsets_read(&offsets, &message, 10);
+    weir_offsets_abandon(&offsets, &message);
+    assert_true(weir_offsets_reach(&offsets, 12));
+    assert_int_equal(weir_offsets_position(&offsets), 10);
+}
+
 enum { SEEDS = 500, STEPS = 300 };
 
 /* The model remembers every message ever read, and looks at them all. */
@@ -95,4 +113,5 @@ TEST(the_position_equals_a_models_through_gaps_rewinds_and_any_order_of_outcomes
 
 TEST_MAIN(
     cmocka_unit_test(the_position_waits_for_the_earliest_unsettled_message),
+    cmocka_unit_test(the_end_of_a_partition_is_reached_only_once_all_before_it_is_settled),
     cmocka_unit_test(the_position_equals_a_models_through_gaps_rewinds_and_any_order_of_outcomes))

@@ -15,6 +15,7 @@
     X(queue_get_main) X(queue_get_consumer) X(queue_get_partition) \
     X(event_type) X(event_destroy) X(event_error) X(event_error_string) X(event_error_is_fatal) \
     X(event_message_next) X(event_message_count) X(event_topic_partition_list) \
+    X(event_topic_partition) X(topic_partition_destroy) \
     X(topic_name) X(topic_conf_set_partitioner_cb) X(msg_partitioner_random) \
     X(topic_partition_list_copy) X(topic_partition_list_destroy) \
     X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_find) \

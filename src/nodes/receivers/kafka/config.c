@@ -203,6 +203,7 @@ static weir_status check_properties(weir_component *component, weir_option_reade
         {"enable.auto.offset.store", "false", .reserved = true},
         {"enable.auto.commit", "true", .reserved = true},
         {"auto.commit.enable", "", .reserved = true},
+        {"enable.partition.eof", "true", .reserved = true},
         {"auto.commit.interval.ms", .number = config->commit_interval_ms},
         {0},
     };

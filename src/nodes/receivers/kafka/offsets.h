@@ -18,7 +18,7 @@ typedef struct weir_offset {
 
 typedef struct weir_offsets {
     weir_link unsettled;
-    int64_t next;    /* One past the last that was read. */
+    int64_t next;    /* Where reading has got to. */
     int64_t ceiling; /* The first that was abandoned. */
 } weir_offsets;
 
@@ -43,6 +43,14 @@ static inline void weir_offsets_read(weir_offsets *offsets, weir_offset *offset,
     offset->value = value;
     offsets->next = value + 1;
     weir_list_append(before, &offset->link);
+}
+
+/* There is nothing more to read before `end`. False if that was known. */
+static inline bool weir_offsets_reach(weir_offsets *offsets, int64_t end)
+{
+    if (end <= offsets->next) return false;
+    offsets->next = end;
+    return true;
 }
 
 /* Does nothing the second time. */

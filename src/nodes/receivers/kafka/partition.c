@@ -291,6 +291,15 @@ void weir_kafka_partition_take(weir_kafka_partition *partition, rd_kafka_event_t
     attempt(flight);
 }
 
+void weir_kafka_partition_reach(weir_kafka_partition *partition, int64_t end)
+{
+    /* In these two cases messages were thrown away, not taken. */
+    if (partition->leaving || partition->signal == WEIR_SIGNAL_COUNT) return;
+    /* Only "latest" could pass over what is yet to be written to an empty partition. */
+    if (end == 0 && config_of(partition)->offset_reset != WEIR_RESET_LATEST) return;
+    if (weir_offsets_reach(&partition->offsets, end)) store_position(partition);
+}
+
 void weir_kafka_partition_leave(weir_kafka_partition *partition)
 {
     partition->leaving = true;

@@ -64,6 +64,10 @@ bool weir_kafka_partition_is(const weir_kafka_partition *partition, const char *
 void weir_kafka_partition_take(weir_kafka_partition *partition, rd_kafka_event_t *event,
                                const rd_kafka_message_t *message);
 
+/* Every message before `end` has been taken. The commit can then pass the gap that a transaction
+ * leaves at the end, and a partition that started from "latest" keeps its place while idle. */
+void weir_kafka_partition_reach(weir_kafka_partition *partition, int64_t end);
+
 /* The partition is going to another consumer, so from now on nothing is taken or retried. Once
  * `flights` is empty, all that can be committed is stored. */
 void weir_kafka_partition_leave(weir_kafka_partition *partition);

@@ -237,6 +237,16 @@ static void note_commit(member *m, rd_kafka_resp_err_t code)
     weir_node_log(m->intake.node, WEIR_LOG_WARN, "a commit failed: %s", weir_rd.err2str(code));
 }
 
+/* The event comes by the same queue as the partition's messages, and after them. */
+static void note_end(member *m, rd_kafka_event_t *event)
+{
+    rd_kafka_topic_partition_t *end = weir_rd.event_topic_partition(event);
+    if (end == NULL) return;
+    weir_kafka_partition *partition = find_partition(m, end->topic, end->partition);
+    if (partition != NULL) weir_kafka_partition_reach(partition, end->offset);
+    weir_rd.topic_partition_destroy(end);
+}
+
 /* Takes any event but a message. */
 static void handle(member *m, rd_kafka_event_t *event)
 {
@@ -250,7 +260,10 @@ static void handle(member *m, rd_kafka_event_t *event)
         break;
     case RD_KAFKA_EVENT_OFFSET_COMMIT: note_commit(m, weir_rd.event_error(event)); break;
     case RD_KAFKA_EVENT_ERROR:
-        if (weir_kafka_report(m->intake.node, event)) leave(m);
+        if (weir_rd.event_error(event) == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+            note_end(m, event);
+        else if (weir_kafka_report(m->intake.node, event))
+            leave(m);
         break;
     case RD_KAFKA_EVENT_FETCH: /* It came by the wrong queue. No later one may be committed. */
         leave(m);
