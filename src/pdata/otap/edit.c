@@ -317,8 +317,8 @@ static weir_status rename_attribute(const change *ch, uint32_t parent_count, wei
         return weir_fail_memory(work->err);
 
     weir_array **keys = &table->columns[WEIR_OTAP_ATTR_KEY];
-    if (ch->mask == NULL && *keys != NULL && (*keys)->dictionary != NULL &&
-        (*keys)->null_count == 0)
+    bool everywhere = ch->mask == NULL || memchr(ch->mask, 0, parent_count) == NULL;
+    if (everywhere && *keys != NULL && (*keys)->dictionary != NULL && (*keys)->null_count == 0)
         WEIR_TRY(rename_entries(work, keys, from, to));
     else
         WEIR_TRY(rename_rows(work, table, sources, to));
