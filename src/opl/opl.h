@@ -164,6 +164,10 @@ WEIR_NODISCARD weir_status weir_opl_run(weir_opl_state *state, weir_batch *batch
 WEIR_NODISCARD weir_status weir_opl_evaluate(weir_opl_state *state, weir_batch *batch,
                                              weir_arena *arena, weir_vector *out, weir_error *err);
 
+/* True if an expression does no more than read an attribute of its own record or point, which a
+ * caller may have at hand. `*key` points into the plan. */
+bool weir_opl_is_own_attribute(const weir_opl_plan *plan, weir_str *key);
+
 typedef struct weir_opl_selection {
     const uint8_t *mask; /* For weir_batch_take. It is in the arena. */
     uint32_t rows;

@@ -46,6 +46,16 @@ weir_status weir_opl_evaluate(weir_opl_state *state, weir_batch *batch, weir_are
     return run_once(state, batch, arena, out, NULL, err);
 }
 
+bool weir_opl_is_own_attribute(const weir_opl_plan *plan, weir_str *key)
+{
+    WEIR_ASSERT(plan->standalone);
+    const opl_expr *expr = plan->stages->expr;
+    const weir_path *path = &expr->column.path;
+    *key = path->key;
+    return expr->kind == OPL_READ && path->field == WEIR_FIELD_ATTRIBUTE &&
+           path->level == plan->stages->rows.level && !expr->column.ignores_case;
+}
+
 weir_status weir_opl_select(weir_opl_state *state, weir_batch *batch, weir_arena *arena,
                             weir_opl_selection *out, weir_error *err)
 {

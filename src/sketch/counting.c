@@ -227,8 +227,9 @@ static bool merge(weir_sketch *into, const weir_sketch *from)
     weir_counting *s = (weir_counting *)into;
     const weir_counting *other = (const weir_counting *)from;
     clear_if_blank(s);
-    for (size_t i = 0, cells = other->blank ? 0 : weir_counting_cells(into); i < cells; i++)
-        s->cells[i] = plus(s->cells[i], other->cells[i]);
+    if (!other->blank)
+        weir_counts_add((uint64_t *)s->cells, (const uint64_t *)other->cells,
+                        weir_counting_cells(into));
     add_queued(s, other);
 
     weir_candidates *ours = s->candidates;

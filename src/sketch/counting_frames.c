@@ -29,25 +29,50 @@ static uint64_t magnitude(int64_t value)
 
 /* ---- Writing ---- */
 
-/* Frames have the sums that doubles give, cell by cell. While those are exact, integers give the
- * same ones sooner. */
+enum { BLOCK_CELLS = 64, SMALL_CELL = 1 << 12 }; /* A block of small squares fits in 31 bits. */
+
+/* Sums a block in narrow integers, in loops that compilers vectorise. False unless all its cells
+ * are small. */
+static bool sum_small_block(const int64_t *cells, int32_t *plain, int32_t *squared)
+{
+    int16_t narrow[BLOCK_CELLS];
+    uint64_t bits = 0;
+    for (size_t i = 0; i < BLOCK_CELLS; i++) {
+        narrow[i] = (int16_t)cells[i];
+        bits |= (uint64_t)cells[i] + SMALL_CELL;
+    }
+    if (bits >= 2 * (uint64_t)SMALL_CELL) return false;
+    int32_t sum = 0, squares = 0;
+    for (size_t i = 0; i < BLOCK_CELLS; i++) {
+        sum += narrow[i];
+        squares += narrow[i] * narrow[i];
+    }
+    *plain = sum;
+    *squared = squares;
+    return true;
+}
+
+/* Frames have the sums that doubles give, cell by cell. Until those start to be rounded, the sums
+ * of whole blocks give the same ones sooner. */
 static void sum_row(const int64_t *cells, size_t width, double *plain, double *squared)
 {
-    enum { EXACT_BITS = 16 }; /* The squares of a row of the greatest width stay below 2^53. */
-    uint64_t sum = 0, squares = 0, bits = 0;
-    for (size_t i = 0; i < width; i++) {
-        uint64_t cell = (uint64_t)cells[i];
-        sum += cell;
-        squares += cell * cell;
-        bits |= cell + (1 << EXACT_BITS);
+    double sum = 0, squares = 0;
+    for (size_t at = 0; at < width; at += BLOCK_CELLS) {
+        size_t end = WEIR_MIN(at + BLOCK_CELLS, width);
+        int32_t block_sum, block_squares;
+        if (end - at == BLOCK_CELLS && squares < 0x1p52 &&
+            sum_small_block(cells + at, &block_sum, &block_squares)) {
+            sum += block_sum;
+            squares += block_squares;
+            continue;
+        }
+        for (size_t i = at; i < end; i++) {
+            sum += (double)cells[i];
+            squares += (double)cells[i] * (double)cells[i];
+        }
     }
-    bool exact = bits >> (EXACT_BITS + 1) == 0;
-    *plain = exact ? (double)(int64_t)sum : 0;
-    *squared = exact ? (double)squares : 0;
-    for (size_t i = 0; !exact && i < width; i++) {
-        *plain += (double)cells[i];
-        *squared += (double)cells[i] * (double)cells[i];
-    }
+    *plain = sum;
+    *squared = squares;
 }
 
 /* The fields have these numbers. CountSketch has none for the plain sums. */
@@ -70,14 +95,8 @@ void weir_counting_write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t t
     weir_pb_write_varint(writer, ROWS, sketch->params.depth);
     weir_pb_write_varint(writer, COLUMNS, sketch->params.width);
     weir_pb_write_varint(writer, STATE_COUNTER_TYPE, COUNTERS_64_BIT);
-    size_t list = weir_pb_begin(writer, STATE_INTEGERS), count = weir_counting_cells(sketch);
-    char *room = weir_writer_reserve(writer, count * WEIR_PB_MAX_VARINT), *at = room;
-    if (room == NULL) return;
-    for (const int64_t *cell = cells_of(sketch), *end = cell + count; cell < end; cell++)
-        at = weir_pb_put_varint(at, weir_pb_zigzag(*cell));
-    writer->len += (size_t)(at - room);
-    weir_pb_end(writer, list);
-
+    weir_wire_write_signed_list(writer, STATE_INTEGERS, cells_of(sketch),
+                                weir_counting_cells(sketch));
     write_row_sums(sketch, STATE_MIN_SUMS,
                    has_signs(&sketch->params) ? STATE_SIGNED_SQUARES : STATE_MIN_SQUARES, writer);
 }

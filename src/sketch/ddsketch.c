@@ -132,8 +132,12 @@ static bool cover(store *s, weir_pool *pool, const store *other)
 
 static void add_store(store *into, const store *from)
 {
-    for (int32_t i = 0; i < from->length; i++)
-        *nearest(into, from->offset + i) += from->counts[i];
+    int32_t shift = from->offset - into->offset;
+    if (from->length > 0 && shift >= 0 && shift + from->length <= into->length)
+        weir_counts_add(into->counts + shift, from->counts, from->length);
+    else
+        for (int32_t i = 0; i < from->length; i++)
+            *nearest(into, from->offset + i) += from->counts[i];
 }
 
 static bool merge(weir_sketch *into, const weir_sketch *from)
@@ -213,10 +217,7 @@ static void write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t threshol
 {
     const ddsketch *dd = (const ddsketch *)sketch;
     weir_pb_write_double(writer, STATE_ALPHA, (dd->gamma - 1) / (dd->gamma + 1));
-    size_t list = weir_pb_begin(writer, STATE_COUNTS);
-    for (int32_t i = 0; i < dd->positive.length; i++)
-        weir_pb_write_raw_varint(writer, dd->positive.counts[i]);
-    weir_wire_end_list(writer, list);
+    weir_wire_write_unsigned_list(writer, STATE_COUNTS, dd->positive.counts, dd->positive.length);
     weir_wire_write_varint(writer, STATE_OFFSET, weir_pb_zigzag(dd->positive.offset));
 }
 

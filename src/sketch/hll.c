@@ -7,6 +7,7 @@
 #include <math.h>
 
 enum { HASH_SEED = 0x6a09e667 };
+enum { BLOCK_REGISTERS = 1 << WEIR_HLL_MIN_PRECISION };
 enum { STATE_VARIANT = 1, STATE_PRECISION, STATE_REGISTERS, STATE_SPARSE = 7 };
 enum { SPARSE_PAIRS = 2, DELTA_PAIRS = 1 };
 enum { VARIANT_REGULAR = 1, VARIANT_ERTL };
@@ -60,12 +61,17 @@ static void prefetch(const weir_sketch *sketch, weir_str input)
     __builtin_prefetch(&((const hll *)sketch)->registers[hash >> (64 - sketch->params.precision)]);
 }
 
+/* A block has a fixed size so that compilers vectorise it. */
+static void merge_block(uint8_t *restrict ours, const uint8_t *restrict theirs)
+{
+    for (size_t i = 0; i < BLOCK_REGISTERS; i++)
+        ours[i] = WEIR_MAX(ours[i], theirs[i]);
+}
+
 static bool merge(weir_sketch *into, const weir_sketch *from)
 {
-    uint8_t *ours = ((hll *)into)->registers;
-    const uint8_t *theirs = ((const hll *)from)->registers;
-    for (size_t i = 0, size = size_of(into); i < size; i++)
-        ours[i] = WEIR_MAX(ours[i], theirs[i]);
+    for (size_t at = 0, size = size_of(into); at < size; at += BLOCK_REGISTERS)
+        merge_block(((hll *)into)->registers + at, ((const hll *)from)->registers + at);
     return true;
 }
 

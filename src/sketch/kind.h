@@ -52,6 +52,18 @@ typedef struct weir_sketch_kind {
 
 extern const weir_sketch_kind weir_ddsketch_kind, weir_kll_kind, weir_hll_kind, weir_counting_kind;
 
+/* Goes by blocks of a fixed size, which compilers vectorise. */
+static inline void weir_counts_add(uint64_t *restrict into, const uint64_t *restrict from,
+                                   size_t count)
+{
+    enum { BLOCK = 16 };
+    for (; count >= BLOCK; count -= BLOCK, into += BLOCK, from += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            into[i] += from[i];
+    for (size_t i = 0; i < count; i++)
+        into[i] += from[i];
+}
+
 static inline void weir_sketch_note_number(weir_sketch *sketch, double value)
 {
     sketch->count++;

@@ -58,6 +58,12 @@ static inline bool weir_wire_next(weir_wire_list *list, uint64_t *out)
 /* How many numbers the list has left, or SIZE_MAX if it is malformed. */
 size_t weir_wire_count(weir_wire_list list);
 
+/* Packed lists of uint64 and of sint64. */
+void weir_wire_write_unsigned_list(weir_writer *writer, uint32_t number, const uint64_t *values,
+                                   size_t count);
+void weir_wire_write_signed_list(weir_writer *writer, uint32_t number, const int64_t *values,
+                                 size_t count);
+
 static inline void weir_wire_write_varint(weir_writer *writer, uint32_t number, uint64_t value)
 {
     if (value != 0) weir_pb_write_varint(writer, number, value);

@@ -1,6 +1,7 @@
 /* Estimates against exact answers: from one sketch, and from 100 parts that travelled as frames. */
 #include "base/random.h"
 #include "sketch/histogram.h"
+#include "sketch/wire.h"
 #include "unit/test.h"
 
 #include <math.h>
@@ -208,10 +209,33 @@ TEST(items_that_are_queued_count_as_any_others)
     weir_pool_finish(&pool);
 }
 
+TEST(packed_lists_hold_a_number_of_any_size_in_any_place)
+{
+    static const int64_t numbers[] = {63, 64, -64, -65, 127, 128, 256, INT64_MAX, INT64_MIN};
+    enum { LENGTH = 70 };
+    for (size_t i = 0; i < WEIR_COUNT_OF(numbers) * LENGTH; i++) {
+        int64_t list[LENGTH] = {1, 2, 3};
+        list[i % LENGTH] = numbers[i / LENGTH];
+        weir_writer frame = weir_writer_on(&pool);
+        weir_wire_write_unsigned_list(&frame, 1, (const uint64_t *)list, LENGTH);
+        weir_wire_write_signed_list(&frame, 2, list, LENGTH);
+        for (uint32_t field = 1; field <= 2; field++) {
+            weir_wire_list read = weir_wire_list_on(weir_writer_str(&frame), field, WEIR_PB_VARINT);
+            assert_int_equal(weir_wire_count(read), LENGTH);
+            uint64_t number;
+            for (size_t at = 0; at < LENGTH && weir_wire_next(&read, &number); at++)
+                assert_int_equal(number,
+                                 field == 1 ? (uint64_t)list[at] : weir_pb_zigzag(list[at]));
+        }
+        weir_writer_release(&frame);
+    }
+    weir_pool_finish(&pool);
+}
+
 /* A frame ends with the sum of its last row's squares. */
 TEST(sums_of_squares_are_right_for_cells_of_any_size)
 {
-    static const int64_t weights[] = {65535, 65536, -65537, INT64_C(1) << 40};
+    static const int64_t weights[] = {4095, 4096, -4096, -4097, 65536, INT64_C(1) << 40};
     for (size_t i = 0; i < WEIR_COUNT_OF(weights); i++) {
         weir_sketch_params params = weir_sketch_defaults(WEIR_COUNT_SKETCH);
         weir_sketch *sketch = weir_sketch_create(&pool, &params);
@@ -311,6 +335,7 @@ TEST_MAIN(cmocka_unit_test(ddsketch_is_within_its_relative_accuracy),
           cmocka_unit_test(hll_is_within_three_standard_errors),
           cmocka_unit_test(counting_sketches_are_within_their_bounds_and_find_the_top),
           cmocka_unit_test(items_that_are_queued_count_as_any_others),
+          cmocka_unit_test(packed_lists_hold_a_number_of_any_size_in_any_place),
           cmocka_unit_test(sums_of_squares_are_right_for_cells_of_any_size),
           cmocka_unit_test(ddsketch_and_its_histogram_count_zeros_and_negative_numbers),
           cmocka_unit_test(memory_is_bounded_whatever_the_values),

@@ -88,18 +88,23 @@ typedef struct group {
     weir_writer item_text, key;
 } group;
 
+/* Items that had to be written are pointed to last, since the text moves as it grows. */
 static bool name_items(weir_intake *in, const weir_plan *plan, group *g)
 {
     g->item_text.len = 0;
     for (size_t i = 0; i < g->count; i++) {
+        if (weir_naming_borrow_item(in->naming, g->rows[i], &g->items[i])) continue;
         size_t start = g->item_text.len;
         weir_naming_item(in->naming, plan, g->rows[i], &g->item_text);
-        g->items[i].len = g->item_text.len - start;
+        g->items[i] = (weir_str){NULL, g->item_text.len - start};
     }
     if (g->item_text.failed) return false;
     const char *at = g->item_text.len > 0 ? weir_writer_str(&g->item_text).ptr : "";
-    for (size_t i = 0; i < g->count; at += g->items[i++].len)
+    for (size_t i = 0; i < g->count; i++) {
+        if (g->items[i].ptr != NULL) continue;
         g->items[i].ptr = at;
+        at += g->items[i].len;
+    }
     return true;
 }
 

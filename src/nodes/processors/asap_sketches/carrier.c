@@ -6,13 +6,6 @@
 
 enum { MAX_QUOTED_BYTES = 40 };
 
-weir_value weir_label_value(const weir_label *label)
-{
-    if (label->type >= WEIR_TYPE_STRING) return weir_value_bytes(label->type, label->value);
-    return weir_value_integer(label->type,
-                              label->value.len > 0 ? (int64_t)weir_load_u64(label->value.ptr) : 0);
-}
-
 void weir_label_write_text(weir_writer *writer, const weir_label *label)
 {
     weir_value value = weir_label_value(label);

@@ -26,7 +26,13 @@
 #define WEIR_LABEL_OVERFLOW "otel.metric.overflow"
 
 /* Labels hold attributes: the type is a weir_type, and a number is the bytes of its weir_word. */
-weir_value weir_label_value(const weir_label *label);
+static inline weir_value weir_label_value(const weir_label *label)
+{
+    if (label->type >= WEIR_TYPE_STRING) return weir_value_bytes(label->type, label->value);
+    return weir_value_integer(label->type,
+                              label->value.len > 0 ? (int64_t)weir_load_u64(label->value.ptr) : 0);
+}
+
 /* The label borrows from the vector. */
 static inline weir_label weir_label_at(weir_str name, const weir_vector *values, uint32_t row)
 {
@@ -61,9 +67,12 @@ static inline weir_label *weir_labels_of(const weir_row_labels *all, uint32_t ro
 /* Names are a few words long, so a call of memcmp would cost more than comparing them. */
 static WEIR_ALWAYS_INLINE bool weir_names_equal(weir_str a, weir_str b)
 {
-    enum { WORD = sizeof(uint64_t) };
+    enum { WORD = sizeof(uint64_t), HALF = sizeof(uint32_t) };
     if (a.len != b.len) return false;
-    if (a.len < WORD) return weir_str_equal(a, b);
+    if (a.len < HALF) return weir_str_equal(a, b);
+    if (a.len < WORD)
+        return weir_load_u32(a.ptr) == weir_load_u32(b.ptr) &&
+               weir_load_u32(a.ptr + a.len - HALF) == weir_load_u32(b.ptr + a.len - HALF);
     size_t last = a.len - WORD;
     uint64_t difference = weir_load_u64(a.ptr + last) ^ weir_load_u64(b.ptr + last);
     for (size_t at = 0; at < last; at += WORD)

@@ -8,9 +8,15 @@ static uint8_t shard_for(const weir_intake *in, uint64_t time_ns)
     return in->state->shard_count > 1 && time_ns >= in->state->shards[1]->term->from_ns;
 }
 
-static void place_point(const weir_intake *in, uint32_t row, weir_decision *d)
+/* Where points of one time go. They come in runs, as from one scrape, so the last is kept. */
+typedef struct placing {
+    uint64_t time_ns;
+    weir_decision decision;
+} placing;
+
+static void place_point(const weir_intake *in, uint64_t time_ns, weir_decision *d)
 {
-    uint64_t time_ns = weir_row_time(&in->rows, row);
+    *d = (weir_decision){0};
     d->shard = shard_for(in, in->wall_ns);
     if (time_ns != 0 && weir_plan_of(in, d)->mode != WEIR_BY_ARRIVAL) {
         uint8_t own = shard_for(in, time_ns);
@@ -71,9 +77,12 @@ static bool read_value(const weir_intake *in, const weir_plan *plan, uint32_t ro
     return value.type >= WEIR_TYPE_INT && value.type <= WEIR_TYPE_DURATION;
 }
 
-static weir_status decide_point(weir_intake *in, uint32_t row, weir_decision *d)
+static weir_status decide_point(weir_intake *in, uint32_t row, placing *last, weir_decision *d)
 {
-    place_point(in, row, d);
+    uint64_t time_ns = weir_row_time(&in->rows, row);
+    if (time_ns != last->time_ns) place_point(in, time_ns, &last->decision);
+    last->time_ns = time_ns;
+    *d = last->decision;
     const weir_plan *plan = weir_plan_of(in, d);
     bool wanted;
     WEIR_TRY(matches(in, plan, row, &wanted));
@@ -81,7 +90,7 @@ static weir_status decide_point(weir_intake *in, uint32_t row, weir_decision *d)
     d->fate = WEIR_FATE_POINT;
     if (!isfinite(d->value))
         weir_skip(d, WEIR_ASAP_BAD_VALUES);
-    else if (d->time_ns > in->latest_ns && d->time_ns == weir_row_time(&in->rows, row))
+    else if (d->time_ns > in->latest_ns && d->time_ns == time_ns)
         weir_skip(d, WEIR_ASAP_BAD_TIMES);
     else
         d->is_total = in->config->cumulative_to_delta && uses_value(in, plan) &&
@@ -124,13 +133,15 @@ weir_status weir_intake_decide(weir_intake *in, weir_error *err)
     in->passing = WEIR_ARENA_ARRAY(rows->arena, uint8_t, rows->count);
     if (in->decisions == NULL || in->passing == NULL) return weir_fail_memory(err);
     bool has_totals = false, has_envelopes = false, search = may_have_envelopes(rows);
+    placing last = {0};
+    place_point(in, last.time_ns, &last.decision);
     for (uint32_t row = 0; row < rows->count; row++) {
         weir_decision *d = &in->decisions[row];
         size_t count;
         const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
         weir_envelope envelope;
         if (!search || weir_labels_find(labels, count, WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)) == NULL) {
-            if (decide_point(in, row, d) != WEIR_OK) return weir_fail_memory(err);
+            if (decide_point(in, row, &last, d) != WEIR_OK) return weir_fail_memory(err);
         } else if (weir_envelope_find(labels, count, &envelope)) {
             decide_envelope(in, row, &envelope, d);
         }

@@ -30,5 +30,14 @@ weir_fingerprint weir_naming_fingerprint(weir_naming *naming, const weir_plan *p
 void weir_naming_key(weir_naming *naming, const weir_plan *plan, uint32_t row, bool is_envelope,
                      weir_writer *out);
 void weir_naming_item(weir_naming *naming, const weir_plan *plan, uint32_t row, weir_writer *out);
+/* True if the item is a string of the batch, and so need not be written. */
+static inline bool weir_naming_borrow_item(const weir_naming *naming, uint32_t row, weir_str *out)
+{
+    if (naming->config->item == NULL) return false;
+    weir_value item = weir_vector_row(&naming->rows->expressions[WEIR_EXPRESSION_ITEM], row);
+    *out = weir_value_str(item);
+    return item.type == WEIR_TYPE_STRING;
+}
+
 /* A label's value as text, which lasts until the next call. False if memory ran out. */
 WEIR_NODISCARD bool weir_naming_text(weir_naming *naming, const weir_label *label, weir_str *out);

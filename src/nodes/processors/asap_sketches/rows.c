@@ -46,6 +46,27 @@ static weir_status read_fields(weir_asap_rows *rows, weir_error *err)
     return WEIR_OK;
 }
 
+/* An attribute is among the labels already, which spares another pass over the batch. */
+static weir_status evaluate(const weir_node *node, weir_asap_rows *rows, size_t index,
+                            weir_error *err)
+{
+    const weir_asap_config *config = node->config;
+    const weir_asap_state *state = node->state;
+    weir_vector *out = &rows->expressions[index];
+    weir_str key;
+    if (!weir_opl_is_own_attribute(config->expressions[index], &key))
+        return weir_opl_evaluate(state->expressions[index], rows->batch, rows->arena, out, err);
+
+    if (!weir_vector_create(rows->arena, rows->count, out)) return weir_fail_memory(err);
+    for (uint32_t row = 0; row < rows->count; row++) {
+        size_t count;
+        const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
+        const weir_label *label = weir_labels_find(labels, count, key);
+        if (label != NULL) weir_vector_set(out, row, weir_label_value(label));
+    }
+    return WEIR_OK;
+}
+
 weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *arena,
                                 weir_asap_rows *out, weir_error *err)
 {
@@ -58,9 +79,7 @@ weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *
     WEIR_TRY(weir_row_labels_read(batch, WEIR_LEVEL_RESOURCE, out->resource_count, arena,
                                   &out->resource_labels, err));
     for (size_t i = 0; i < WEIR_MAX_EXPRESSIONS; i++)
-        if (state->expressions[i] != NULL)
-            WEIR_TRY(
-                weir_opl_evaluate(state->expressions[i], batch, arena, &out->expressions[i], err));
+        if (state->expressions[i] != NULL) WEIR_TRY(evaluate(node, out, i, err));
     return WEIR_OK;
 }
 
