@@ -34,6 +34,17 @@ def examples() -> list:
     return [pytest.param(query, id=name) for query, name in found.items()]
 
 
+def without_comment(query: str) -> str:
+    return re.split(QUERY_START, query)[-1]
+
+
+def respelled_for_df_engine(query: str) -> str:
+    """The same query without the spellings that docs/opl.md says it refuses."""
+    query = re.sub(r'\br"[^"]*"', lambda pattern: re.sub(r"\\+", r"\\\\", pattern[0]), without_comment(query))
+    query = re.sub(r'(regexp_substr\([^,]*, )r"', r'\1"', query)
+    return re.sub(r"\b([lr]trim)\(body\)", r'\1(body, " ")', query)
+
+
 def log(query: str, n: int) -> dict:
     """Each value is of the type that the examples expect, and some records pass each of their tests."""
     texts = {
@@ -46,6 +57,9 @@ def log(query: str, n: int) -> dict:
     plain = "http.request.method sensitive trace.id code user.id token user.email debug.detail internal.x log.level"
     pairs: dict = {key: values[n % len(values)] for key, values in texts.items()}
     pairs |= {key: f"Value {n} of {key}" for key in plain.split()} | ({"error.type": "Timeout"} if n % 2 else {})
+    query = without_comment(query)
+    if '"http.target" as "url.path"' in query:
+        del pairs["url.path"]  # df_engine damages a record in which one `rename` replaces two attributes.
     if "value + 1" in query:
         pairs = {"a": n + 1, "b": 7}
     elif "value" not in query:
@@ -112,6 +126,5 @@ def test_an_example_runs_alike_on_both_forms(lab: Lab, query: str) -> None:
 def test_an_example_gives_what_df_engine_gives(lab: Lab, query: str) -> None:
     if re.search(INVALID, query):
         pytest.skip("it is not a valid query")
-    # df_engine takes the source from the first word of the text, comment or not.
-    theirs = run(lab, "df_engine", "grpc", re.split(QUERY_START, query)[-1])
+    theirs = run(lab, "df_engine", "grpc", respelled_for_df_engine(query))
     assert_agree(theirs, run(lab, "weir", "grpc", query))

@@ -21,12 +21,17 @@ def without_metadata(found):
     return found
 
 
-def cross(lab, encoder, decoder, requests):
-    """OTLP -> encoder -> OTAP -> decoder -> OTLP"""
+def carry(lab, encoder, decoder, requests):
+    """The items that come of OTLP -> encoder -> OTAP -> decoder -> OTLP."""
     destination = lab.destination()
     middle = lab.forwarder(decoder, "otap", "grpc", destination.port)
     lab.sender(lab.forwarder(encoder, "grpc", "otap", middle)).send_all(requests)
-    assert_same(without_metadata(items(requests)), without_metadata(destination.items()))
+    return destination.items()
+
+
+def cross(lab, encoder, decoder, requests):
+    got = carry(lab, encoder, decoder, requests)
+    assert_same(without_metadata(items(requests)), without_metadata(got))
 
 
 def replay(lab, signal, messages):
@@ -149,3 +154,24 @@ def test_the_collectors_encoder_drops_what_the_manual_lists(lab):
     destination = lab.destination()
     assert lab.collector_sender("otap", lab.forwarder("weir", "otap", "grpc", destination.port)).send(sent) == otlp.OK
     assert_same(items([metric(generate.key_values({"nested": [None]}), [])]), destination.items())
+
+
+def test_df_engines_encoder_drops_what_the_manual_lists(lab):
+    def metric(value, **optional):
+        point = {"count": 1, "exemplars": [{"time_unix_nano": 1} | value]} | optional
+        return generate.request("metrics", [{"name": "m", "histogram": {"data_points": [point]}}])
+
+    sent = metric({"as_int": 0}, sum=0, min=0, max=0)
+    sent.resource_metrics[0].resource.entity_refs.add(type="service")
+    assert_same(items([metric({})]), carry(lab, "df_engine", "weir", [sent]))
+
+
+def test_df_engines_decoder_drops_what_the_manual_lists(lab):
+    def span(**optional):
+        ids = {"trace_id": b"t" * 16, "span_id": b"s" * 8}
+        times = {"start_time_unix_nano": 1, "end_time_unix_nano": 2}
+        return generate.request("traces", [ids | times | {"links": [ids | optional]}])
+
+    [got] = carry(lab, "weir", "df_engine", [span(dropped_attributes_count=3)])
+    got.record.DiscardUnknownFields()
+    assert_same(items([span()]), [got])
