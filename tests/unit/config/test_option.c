@@ -166,8 +166,10 @@ TEST(a_later_check_points_at_its_key_or_the_block_around_it)
 TEST(a_table_describes_itself)
 {
     weir_writer out = weir_writer_on(&pool);
-    weir_describe_markdown(endpoint_options, &out);
-    assert_str(weir_writer_str(&out), "| Key | Type | Default | Meaning |\n|---|---|---|---|\n"
+    weir_describe_reference(
+        &(weir_described_type){"urn:otel:exporter:x", "Sends.", endpoint_options}, 1, &out);
+    assert_str(weir_writer_str(&out), "## `exporter:x`\n\nSends.\n\n"
+                                      "| Key | Type | Default | Meaning |\n|---|---|---|---|\n"
                                       "| `host` | text | required | A \\<name> \\| `a<b`. |\n"
                                       "| `port` | count, 1 to 65535 | `80` | A port. |\n"
                                       "| `linger` | no effect |  | there is no queue |\n");
