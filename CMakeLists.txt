@@ -47,6 +47,9 @@ endif()
 weir_layer(admin weir_nodes)
 include(cmake/page.cmake)
 weir_layer(api weir_nodes)
+foreach(layer arrow pdata sketch) # Their loops gain from it; elsewhere it only adds resident code.
+  target_compile_options(weir_${layer} PRIVATE $<$<CONFIG:Release>:-O3>)
+endforeach()
 target_compile_definitions(weir_api PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE src/nodes/exporters/splunk_hec/heartbeat.c PROPERTY COMPILE_DEFINITIONS
   WEIR_VERSION="${PROJECT_VERSION}")

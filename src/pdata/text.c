@@ -178,7 +178,7 @@ static void write_level(printer *p, weir_level level, int32_t parent)
     for (int32_t row = rows->first[parent]; row != NONE; row = rows->next[row]) {
         p->path[level] = row;
         if (p->style == WEIR_TEXT_PRETTY || level == p->deepest) write_line(p, level);
-        if (level < p->deepest) write_level(p, level + 1, row);
+        if (level < WEIR_MIN(p->deepest, WEIR_LEVEL_POINT)) write_level(p, level + 1, row);
     }
 }
 
