@@ -13,8 +13,7 @@ typedef struct checker {
     weir_otlp_trail trail;
 } checker;
 
-/* The two shortcuts may look at a few bytes past the message, but never accept it because of them.
- */
+/* The two shortcuts may look a few bytes past the message, but never accept it for those. */
 
 static WEIR_ALWAYS_INLINE bool is_simple_value(const uint8_t *at, size_t length)
 {

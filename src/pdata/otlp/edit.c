@@ -92,31 +92,35 @@ static void edit_slots(editor *e)
         if (s->holds >= 0) e->cuts[s->holds].replacement = s;
 }
 
-static void write_slot(const editor *e, weir_writer *writer, uint32_t number, const slot *s)
+static WEIR_ALWAYS_INLINE void write_renamed(weir_writer *writer, uint32_t number, weir_str key,
+                                             weir_str old)
 {
-    if (s->new_values != NULL) {
-        weir_key_value_write(writer, number, s->key, weir_vector_row(s->new_values, e->row));
-        return;
-    }
-    weir_str old = e->cuts[s->holds].content;
     const char *old_key = weir_otlp_short_key(old);
     if (WEIR_UNLIKELY(old_key == NULL)) {
-        weir_key_value_write(writer, number, s->key, weir_key_value_read(old, &(weir_str){0}));
+        weir_key_value_write(writer, number, key, weir_key_value_read(old, &(weir_str){0}));
         return;
     }
 
     /* The new key, then whatever was before and after the old one. */
     size_t old_key_bytes = 2u + (uint8_t)old_key[1];
-    size_t length = 1 + weir_pb_varint_size(s->key.len) + s->key.len + old.len - old_key_bytes;
+    size_t length = 1 + weir_pb_varint_size(key.len) + key.len + old.len - old_key_bytes;
     char *room = weir_writer_reserve(writer, 1 + WEIR_PB_MAX_VARINT + length), *at = room;
     if (room == NULL) return;
     *at++ = (char)WEIR_PB_TAG(number, WEIR_PB_BYTES);
     at = weir_pb_put_varint(at, length);
     *at++ = WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES);
-    writer->len += (size_t)(weir_pb_put_varint(at, s->key.len) - room);
-    weir_write_str(writer, s->key);
+    writer->len += (size_t)(weir_pb_put_varint(at, key.len) - room);
+    weir_write_str(writer, key);
     copy(writer, old.ptr, old_key);
     copy(writer, old_key + old_key_bytes, old.ptr + old.len);
+}
+
+static void write_slot(const editor *e, weir_writer *writer, uint32_t number, const slot *s)
+{
+    if (s->new_values != NULL)
+        weir_key_value_write(writer, number, s->key, weir_vector_row(s->new_values, e->row));
+    else
+        write_renamed(writer, number, s->key, e->cuts[s->holds].content);
 }
 
 /* ---- Other fields ---- */
@@ -166,8 +170,7 @@ static void write_part(editor *e, weir_writer *writer, const weir_otlp_field *pa
     weir_otlp_end(writer, mark);
 }
 
-/* Appends the fields that were set, and the parts that they need. A metric's data is never added.
- */
+/* Appends the fields that were set, and the parts that they need, but never a metric's data. */
 static void write_new_fields(editor *e, weir_writer *writer, const weir_otlp_message *message,
                              weir_str bytes, uint32_t parts_seen)
 {
@@ -265,6 +268,33 @@ static void edit_row(void *context, uint32_t row, weir_writer *writer)
         edit_message(e, writer, weir_otlp_row_message(e->batch, e->level, row), bytes);
 }
 
+/* A lone rename or removal, of rows that hold their attributes directly. It needs the slots only in
+ * a row where the new key is taken or the old one repeats. */
+static void rekey_row(void *context, uint32_t row, weir_writer *writer)
+{
+    editor *e = context;
+    uint32_t number = weir_otlp_row_message(e->batch, e->level, row)->attributes;
+    weir_str bytes = weir_otlp_row_bytes(e->batch, e->level, row);
+    const char *end = bytes.ptr + bytes.len;
+    cut found = {end, end};
+    for (const char *at = bytes.ptr, *start; at < end;) {
+        weir_pb_field field;
+        at = weir_otlp_read(start = at, &field);
+        if (field.tag != WEIR_PB_TAG(number, WEIR_PB_BYTES)) continue;
+        const slot *named = find_slot(e, weir_otlp_key(field.bytes));
+        if (named != NULL && (named != e->steps->slot || found.start != end)) {
+            edit_row(e, row, writer);
+            return;
+        }
+        if (named != NULL) found = (cut){start, at, .content = field.bytes};
+        at = weir_otlp_skip_attributes(at, end, number, e->key_lengths);
+    }
+    copy(writer, bytes.ptr, found.start);
+    if (found.start != end && e->steps->target != NULL)
+        write_renamed(writer, number, e->steps->target->key, found.content);
+    copy(writer, found.end, end);
+}
+
 static weir_status edit_level(weir_otlp_batch *batch, weir_level level, const weir_edit *edits,
                               size_t count, weir_batch **out, weir_error *err)
 {
@@ -288,7 +318,10 @@ static weir_status edit_level(weir_otlp_batch *batch, weir_level level, const we
         if (edit->kind == WEIR_EDIT_RENAME) s->target = add_slot(&e, edit->text);
         if (edit->mask != shared_mask) shared_mask = NULL;
     }
-    weir_status status = weir_otlp_rewrite(batch, level, shared_mask, edit_row, &e, out, err);
+    bool only_rekeys = e.step_count == 1 && edits->kind != WEIR_EDIT_SET &&
+                       batch->tiers[level].message->attributes != 0;
+    weir_status status = weir_otlp_rewrite(batch, level, shared_mask,
+                                           only_rekeys ? rekey_row : edit_row, &e, out, err);
     weir_free(e.cuts);
     weir_arena_release(&arena);
     return status;
