@@ -97,13 +97,23 @@ static bool is_held_back(weir_node *node)
     return node->paused;
 }
 
+/* Whatever makes room happens on this core, which takes a turn before it sleeps. */
+static bool is_woken(weir_node *node)
+{
+    if (node->awaits_room && weir_node_has_room(node) && weir_pool_has_room(node->pool, 0)) {
+        node->awaits_room = false;
+        return true;
+    }
+    return atomic_load_explicit(&node->woken, memory_order_relaxed) &&
+           atomic_exchange(&node->woken, false);
+}
+
 /* Gives a node one thing to do, if there is one. */
 static bool step(weir_node *node)
 {
     if (node->phase != WEIR_NODE_RUNNING) return false;
     const weir_node_type *type = node->component->type;
-    if (atomic_load_explicit(&node->woken, memory_order_relaxed) &&
-        atomic_exchange(&node->woken, false)) {
+    if (is_woken(node)) {
         type->wake(node);
         return true;
     }

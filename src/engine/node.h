@@ -27,6 +27,8 @@ struct weir_node {
     bool draining;
     enum { WEIR_NODE_NEW, WEIR_NODE_RUNNING, WEIR_NODE_STOPPING, WEIR_NODE_STOPPED } phase;
     bool paused; /* The node sets this while it has no room, and is then given no messages. */
+    /* A receiver sets this to be woken, once, when its port and the byte budget have room. */
+    bool awaits_room;
 
     /* The rest belongs to the engine. */
     struct weir_graph *graph;

@@ -242,8 +242,7 @@ static bool distribution(const weir_sketch *sketch, weir_arena *arena, weir_dist
     return true;
 }
 
-/* ---- Writing. Protobuf has our order. MessagePack has level 0 first, and that one reversed. ----
- */
+/* ---- Writing. Protobuf has our order; MessagePack has level 0 first, and reversed. ---- */
 
 static void write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t threshold,
                         weir_writer *writer)

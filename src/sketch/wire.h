@@ -5,8 +5,7 @@
 
 #include "base/protobuf.h"
 
-/* ---- Protobuf. After weir_wire_check, the rest need report no fault of the message itself. ----
- */
+/* ---- Protobuf. After weir_wire_check, the rest can trust the message's framing. ---- */
 
 WEIR_NODISCARD weir_status weir_wire_check(weir_str message, weir_error *err);
 bool weir_wire_has(weir_str message, uint32_t tag);

@@ -111,7 +111,12 @@ static void stop_holding(weir_node *node)
     }
 }
 
-static const weir_node_type source_type = {.urn = "urn:otel:receiver:sim"};
+static void count_wake(weir_node *node)
+{
+    sim_of(node->host)->receiver_wakes++;
+}
+
+static const weir_node_type source_type = {.urn = "urn:otel:receiver:sim", .wake = count_wake};
 static const weir_node_type destination_type = {
     .urn = "urn:otel:exporter:sim",
     .options = destination_options,

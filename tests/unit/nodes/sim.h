@@ -59,7 +59,7 @@ struct sim {
     weir_link retiring, shares, parcels;
     weir_timers jobs;
     sim_request *requests;
-    uint64_t generation;
+    uint64_t generation, receiver_wakes;
     bool inside;
 };
 

@@ -1,3 +1,4 @@
+#include "engine/graph.h"
 #include "unit/nodes/sim.h"
 #include "unit/test.h"
 
@@ -24,6 +25,28 @@ TEST(a_full_port_makes_a_router_wait_and_then_the_receiver_refuse)
         sim_answer(s, "errors", 0, WEIR_ACK);
         assert_verdict(requests[i], WEIR_ACK);
     }
+    sim_finish(s);
+}
+
+TEST(a_receiver_that_awaits_room_is_woken_once_when_port_and_budget_have_it)
+{
+    sim *s = sim_start(router);
+    for (int i = 0; i < ADMITTED; i++)
+        sim_send_logs(s, 0, 1, (sim_sending){0});
+    weir_node *receiver = sim_parcel_at(s, "errors", 0)->node->graph->nodes;
+    receiver->awaits_room = true;
+    sim_advance(s, SECONDS(1));
+    assert_int_equal(s->receiver_wakes, 0);
+
+    receiver->pool->budget_bytes = 1;
+    sim_answer(s, "errors", 0, WEIR_ACK);
+    assert_true(weir_node_has_room(receiver));
+    assert_int_equal(s->receiver_wakes, 0);
+
+    receiver->pool->budget_bytes = 0;
+    sim_answer(s, "errors", 0, WEIR_ACK);
+    sim_answer(s, "errors", 0, WEIR_ACK);
+    assert_int_equal(s->receiver_wakes, 1);
     sim_finish(s);
 }
 
@@ -72,6 +95,7 @@ TEST(a_flood_of_outcomes_needs_no_queue_and_no_memory)
 }
 
 TEST_MAIN(cmocka_unit_test(a_full_port_makes_a_router_wait_and_then_the_receiver_refuse),
+          cmocka_unit_test(a_receiver_that_awaits_room_is_woken_once_when_port_and_budget_have_it),
           cmocka_unit_test(a_hung_destination_blocks_the_others_only_until_its_senders_give_up),
           cmocka_unit_test(the_targets_of_one_port_share_its_batches),
           cmocka_unit_test(a_flood_of_outcomes_needs_no_queue_and_no_memory))

@@ -22,8 +22,7 @@ static void update_pause(weir_node *node)
 /* ---- Tickets ---- */
 
 /* When the part of a message that passes through is nacked, its sender sends all of it again. The
- * engine's table of such messages, which is kept by port, says that it need not be counted again.
- */
+ * engine's table of such messages, which is kept by port, says not to count it again. */
 typedef struct weir_receipt {
     weir_node *node;
     bool counted;

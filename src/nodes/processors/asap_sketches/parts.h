@@ -235,8 +235,7 @@ void weir_origin_write(weir_writer *writer, const weir_captured *headers);
 /* These need the lock. */
 WEIR_NODISCARD bool weir_parcels_add(weir_node *node, const weir_term *term,
                                      const weir_window *window);
-/* Sends what is due and reads new outcomes. Returns when it should next be called, at the latest.
- */
+/* Sends what is due and reads new outcomes. Returns the latest time for its next call. */
 uint64_t weir_parcels_turn(weir_node *node);
 void weir_parcels_release(weir_link *parcels);
 

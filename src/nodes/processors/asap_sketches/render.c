@@ -36,8 +36,7 @@ static void write_decimal(weir_writer *out, uint32_t field, const char *name, ui
     write_text(out, field, name, (weir_str){text, weir_format_u64(value, text)});
 }
 
-/* A label of the data that has the name of one of ours is kept under another, as Prometheus does.
- */
+/* A label that has the name of one of ours is kept under another, as Prometheus does. */
 static void write_labels(const subject *s, uint32_t field, const char *own_name)
 {
     weir_key_parts key = weir_key_split(s->series->key);

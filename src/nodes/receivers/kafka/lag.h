@@ -2,7 +2,7 @@
  *
  * Fetches tell the end offsets too, but stop just when lag matters, as when the destination is
  * down. So the brokers are asked. librdkafka can only do that by blocking, which is done on a
- * thread of its own: on the shared workers, a broker that is down would hold up disk syncs. */
+ * thread of its own. */
 #pragma once
 
 #include "engine/node.h"

@@ -186,8 +186,7 @@ static weir_status submit(weir_flight *flight, weir_error *err)
 {
     weir_node *node = flight->partition->intake->node;
     const rd_kafka_topic_partition_t *name = flight->partition->handle->elems;
-    /* Each message is a sender of its own, so that routers never take an equal one for its retry.
-     */
+    /* Each message is its own sender, so that no router takes an equal one for its retry. */
     uint64_t sender = weir_node_sender(node, weir_str_of(name->topic)) +
                       2 * ((uint64_t)name->partition << 48 ^ (uint64_t)flight->offset.value);
     uint64_t timeout_ns = config_of(flight->partition)->timeout_ms * WEIR_MILLISECOND_NS;

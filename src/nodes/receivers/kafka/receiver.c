@@ -12,7 +12,7 @@
 
 enum { MESSAGES_PER_TURN = 256 };
 #define BYTES_PER_TURN WEIR_MIB
-#define ROOM_CHECK_NS (10 * WEIR_MILLISECOND_NS)
+#define NO_MEMORY_DELAY_NS (10 * WEIR_MILLISECOND_NS)
 #define CLOSE_TIMEOUT_NS (5 * WEIR_SECOND_NS) /* For the last commit, and leaving the group. */
 #define REOPEN_DELAY_NS (5 * WEIR_SECOND_NS)
 
@@ -306,10 +306,10 @@ static void read_messages(member *m)
     for (size_t count = 0, bytes = 0; count < MESSAGES_PER_TURN && bytes < BYTES_PER_TURN;
          count++) {
         if (m->phase != READING || m->intake.in_flight >= config->max_in_flight) return;
-        /* Other receivers' work may be what takes the room, and its end is not announced. */
-        if (!weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0) ||
-            !weir_kafka_intake_prepare(&m->intake)) {
-            turn_after(m, ROOM_CHECK_NS);
+        node->awaits_room = !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0);
+        if (node->awaits_room) return;
+        if (!weir_kafka_intake_prepare(&m->intake)) {
+            turn_after(m, NO_MEMORY_DELAY_NS);
             return;
         }
         rd_kafka_event_t *event = weir_rd.queue_poll(m->data, 0);
