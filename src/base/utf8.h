@@ -8,6 +8,13 @@ enum { WEIR_UTF8_MAX_BYTES = 4 };
 #define WEIR_UTF8_REPLACEMENT "\xef\xbf\xbd" /* U+FFFD */
 #define WEIR_UTF8_BOM "\xef\xbb\xbf"
 
+/* The text after its byte order mark, if it starts with one. */
+static inline weir_str weir_utf8_skip_bom(weir_str text)
+{
+    weir_str mark = WEIR_STR(WEIR_UTF8_BOM);
+    return weir_str_starts_with(text, mark) ? weir_str_skip(text, mark.len) : text;
+}
+
 /* The length of the longest prefix that is valid. */
 size_t weir_utf8_valid_prefix(weir_str text);
 /* The same without vector instructions, for CPUs that lack them. */

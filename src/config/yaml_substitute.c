@@ -52,8 +52,7 @@ static weir_status expand_file(expander *e, weir_str name)
     WEIR_TRY(weir_text_read_file(path, e->arena, &content, e->err));
     if (memchr(content.ptr, 0, content.len) != NULL)
         return weir_fail(e->err, WEIR_INVALID, "%s contains a NUL byte", path);
-    if (weir_str_starts_with(content, WEIR_STR(WEIR_UTF8_BOM)))
-        content = weir_str_skip(content, strlen(WEIR_UTF8_BOM));
+    content = weir_utf8_skip_bom(content);
     if (weir_str_ends_with(content, WEIR_STR("\n"))) content.len--;
     if (weir_str_ends_with(content, WEIR_STR("\r"))) content.len--;
     weir_write_str(&e->text, content);

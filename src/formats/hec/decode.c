@@ -361,17 +361,11 @@ static weir_status read_event(decoder *d, const weir_json_value *opened)
     return WEIR_OK;
 }
 
-static weir_str without_mark(weir_str text)
-{
-    weir_str mark = WEIR_STR(WEIR_UTF8_BOM);
-    return weir_str_starts_with(text, mark) ? weir_str_skip(text, mark.len) : text;
-}
-
 /* Files that were joined into one body may each start with a byte order mark. */
 static bool has_more(weir_json_reader *json)
 {
     if (!weir_json_more(json)) return false;
-    json->at = without_mark((weir_str){json->at, (size_t)(json->end - json->at)}).ptr;
+    json->at = weir_utf8_skip_bom((weir_str){json->at, (size_t)(json->end - json->at)}).ptr;
     return weir_json_more(json);
 }
 
@@ -404,7 +398,7 @@ static weir_status add_text(decoder *d, weir_str text)
 
 static weir_status read_text(decoder *d, weir_str body, bool split_lines)
 {
-    body = without_mark(body);
+    body = weir_utf8_skip_bom(body);
     if (!split_lines) WEIR_TRY(add_text(d, body));
     while (split_lines && body.len > 0) {
         weir_str line = weir_str_cut(&body, '\n');

@@ -71,9 +71,7 @@ void weir_hec_write_reply(weir_writer *out, const weir_hec_reply *reply)
 /* False unless `body` starts with an object, which `*reader` has then opened. */
 static bool open_object(weir_str body, weir_json_reader *reader)
 {
-    weir_str mark = WEIR_STR(WEIR_UTF8_BOM);
-    if (weir_str_starts_with(body, mark)) body = weir_str_skip(body, mark.len);
-    *reader = weir_json_reader_on(body, MAX_DEPTH);
+    *reader = weir_json_reader_on(weir_utf8_skip_bom(body), MAX_DEPTH);
     weir_json_value top;
     return weir_json_read(reader, &top) && top.kind == WEIR_JSON_OBJECT;
 }

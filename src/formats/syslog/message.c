@@ -124,8 +124,7 @@ static bool parse_rfc5424(weir_str rest, weir_syslog_message *m)
         !take_field(&rest, &m->process) || !take_field(&rest, &m->message_id) ||
         !take_structured_data(&rest, &m->structured_data) || (rest.len > 0 && !take(&rest, ' ')))
         return false;
-    weir_str mark = WEIR_STR(WEIR_UTF8_BOM);
-    m->text = weir_str_starts_with(rest, mark) ? weir_str_skip(rest, mark.len) : rest;
+    m->text = weir_utf8_skip_bom(rest);
     m->header = WEIR_SYSLOG_RFC5424;
     m->complete = true;
     return true;

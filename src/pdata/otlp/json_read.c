@@ -201,8 +201,7 @@ static bool read_message(parser *p, const weir_otlp_message *message, const weir
 
 static weir_json_reader reader_on(weir_str text, uint32_t max_depth)
 {
-    if (weir_str_starts_with(text, WEIR_STR(WEIR_UTF8_BOM)))
-        text = weir_str_skip(text, strlen(WEIR_UTF8_BOM));
+    text = weir_utf8_skip_bom(text);
     return weir_json_reader_on(text, ENVELOPE_DEPTH +
                                          DEPTH_PER_MAP * WEIR_MIN(max_depth, WEIR_OTLP_MAX_DEPTH));
 }
