@@ -119,6 +119,13 @@ static inline weir_array *weir_array_ref(weir_array *array)
 
 void weir_array_unref(weir_array *array);
 
+/* Releases `*array`, and puts the reference `with` in its place. Either may be NULL. */
+static inline void weir_array_replace(weir_array **array, weir_array *with)
+{
+    weir_array_unref(*array);
+    *array = with;
+}
+
 /* Fails with WEIR_TOO_LARGE, for a column past WEIR_ARRAY_MAX_BYTES. */
 weir_status weir_array_fail_too_large(weir_error *err);
 

@@ -23,12 +23,6 @@ static inline bool is_chosen(const uint8_t *mask, uint32_t row)
     return mask == NULL || mask[row] != 0;
 }
 
-static void replace(weir_array **array, weir_array *with)
-{
-    weir_array_unref(*array);
-    *array = with;
-}
-
 static weir_vector constant(weir_arena *arena, weir_str text, uint32_t rows)
 {
     weir_vector vector = {0};
@@ -85,7 +79,7 @@ static weir_status join(weir_otap_work *work, weir_array **array, uint32_t rows,
                                work->err));
     weir_status status = weir_array_take(work->pool, joined, picks, count, &picked, work->err);
     weir_array_unref(joined);
-    if (status == WEIR_OK) replace(array, picked);
+    if (status == WEIR_OK) weir_array_replace(array, picked);
     return status;
 }
 
@@ -95,7 +89,7 @@ static weir_status overlay(const change *ch, const patch *p, uint32_t rows, weir
     weir_otap_work *work = ch->work;
     if (p->chosen == rows) {
         for (size_t i = 0; i < count; i++) {
-            replace(&arrays[i], NULL);
+            weir_array_replace(&arrays[i], NULL);
             WEIR_TRY(weir_array_take(work->pool, p->table.columns[i], p->rows, rows, &arrays[i],
                                      work->err));
         }
@@ -236,7 +230,7 @@ static weir_status add_patch(const change *ch, patch *p, uint32_t parent_count,
         new_parents[picks.count] = parent;
         picks.rows[picks.count++] = table->rows + p->rows[chosen++];
     }
-    replace(&table->parents, parents);
+    weir_array_replace(&table->parents, parents);
 
     for (size_t i = 0; i < attribute_schema->column_count; i++)
         WEIR_TRY(join(work, &table->columns[i], table->rows, p->table.columns[i], p->table.rows,
@@ -346,7 +340,7 @@ static char *unshare(weir_pool *pool, weir_array **array)
     char *slots = weir_array_buffer(pool, (*array)->values.len, &copy->values);
     if (slots != NULL && copy->values.len > 0)
         memcpy(slots, (*array)->values.ptr, copy->values.len);
-    replace(array, copy);
+    weir_array_replace(array, copy);
     return slots;
 }
 
@@ -361,7 +355,7 @@ static weir_status scale_column(weir_otap_work *work, weir_array **column, const
     } else {
         WEIR_TRY(weir_array_expand(work->pool, *column, &array, work->err));
     }
-    replace(column, array);
+    weir_array_replace(column, array);
     if (array == NULL) return WEIR_OK;
 
     weir_array **numbers = is_list ? &array->items : column;

@@ -20,12 +20,6 @@ typedef struct admission {
     const uint32_t *ids[WEIR_OTAP_TABLE_COUNT];
 } admission;
 
-static void replace(weir_array **array, weir_array *with)
-{
-    weir_array_unref(*array);
-    *array = with;
-}
-
 /* ---- Cells ---- */
 
 /* Makes the first column a plain one of known codes. Like a map or slice with no content, an
@@ -53,7 +47,7 @@ static weir_status check_codes(admission *a, weir_otap_table *table, unsigned co
                          weir_array_str(table->columns[WEIR_OTAP_VALUE_SER], row).len == 0;
         ((uint8_t *)values)[row] = code < count && !is_hollow ? code : 0;
     }
-    replace(&table->columns[0], known);
+    weir_array_replace(&table->columns[0], known);
     return WEIR_OK;
 }
 
@@ -83,8 +77,8 @@ static weir_status pair_items(admission *a, weir_array **members)
     weir_array *missing = members[members[0] != NULL] = weir_array_clone(a->arena.pool, present);
     if (missing == NULL) return weir_fail_memory(a->err);
     void *zeros;
-    replace(&missing->items,
-            weir_array_fixed(a->arena.pool, WEIR_ARROW_F64, present->items->length, &zeros));
+    weir_array_replace(&missing->items, weir_array_fixed(a->arena.pool, WEIR_ARROW_F64,
+                                                         present->items->length, &zeros));
     if (missing->items == NULL) return weir_fail_memory(a->err);
     memset(zeros, 0, missing->items->values.len);
     return WEIR_OK;
@@ -176,7 +170,7 @@ static weir_status decode_parents(admission *a, weir_otap_table_id id, uint32_t 
     }
     *largest = most;
     if (table->parents != NULL) weir_array_share_arrived(decoded, table->parents);
-    replace(&table->parents, decoded);
+    weir_array_replace(&table->parents, decoded);
     return WEIR_OK;
 }
 
@@ -203,7 +197,8 @@ static weir_status set_parents(admission *a, weir_otap_table *table, const uint3
 {
     void *values;
     if (table->rows == 0) return WEIR_OK;
-    replace(&table->parents, weir_array_fixed(a->arena.pool, WEIR_ARROW_U32, table->rows, &values));
+    weir_array_replace(&table->parents,
+                       weir_array_fixed(a->arena.pool, WEIR_ARROW_U32, table->rows, &values));
     if (table->parents == NULL) return weir_fail_memory(a->err);
     memcpy(values, parents, table->rows * sizeof *parents);
     return WEIR_OK;
