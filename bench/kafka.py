@@ -9,8 +9,9 @@ from bench.__main__ import machine, print_head, print_row
 from harness import config, tools
 from harness.admin import Admin
 from harness.config import Json
-from harness.kafka import Broker, eventually
+from harness.kafka import Broker
 from harness.lab import Lab
+from harness.waiting import eventually
 
 RUNS, PASSES, PARTITIONS = 3, 4, 12
 # The keys under `logs`, and those of the exporter.

@@ -15,9 +15,9 @@ import pytest
 
 from harness import config, generate, hec
 from harness.admin import Admin
-from harness.hec import poll_until
 from harness.otlp import UNAVAILABLE
 from harness.tools import MissingExtraError
+from harness.waiting import poll_until
 
 LOGS = generate.typical("logs", 1, 20)[0]
 OPEN = ["/livez", "/readyz", "/metrics", "/api/v1/livez", "/api/v1/readyz", "/api/v1/telemetry/metrics"]

@@ -20,6 +20,7 @@ from harness.config import Json
 from harness.destinations import Destination
 from harness.lab import Lab
 from harness.process import Process
+from harness.waiting import poll_until
 
 EXAMPLES = tools.ROOT / "tests/fuzz/corpus/collector"
 TODAY = time.strftime("%b %e", time.gmtime())
@@ -488,5 +489,5 @@ def test_response_headers_and_heartbeats_carry_over(lab: Lab, headers: Any) -> N
         form["service"] |= {"extensions": ["health_check"], "pipelines": {"logs": form["service"]["pipelines"]["logs"]}}
         run(lab, form)
         assert get(port, f"{hec.PREFIX}/health")[0]["x-zone"] == get(probe, "/")[0]["x-zone"] == "a"
-        hec.poll_until(lambda: len(splunk.posts) > 1)
+        poll_until(lambda: len(splunk.posts) > 1)
         assert {event["sourcetype"] for event in splunk.events()} == {"heartbeat"}

@@ -17,9 +17,9 @@ from harness import generate, tools
 from harness.admin import Admin, Metrics
 from harness.compare import difference, items
 from harness.config import Json
-from harness.hec import poll_until
 from harness.lab import Lab
 from harness.otlp import SIGNALS
+from harness.waiting import poll_until
 
 OURS = sorted((tools.ROOT / "tests/fixtures/df_engine").glob("*.yaml"))
 UPSTREAM = """

@@ -15,6 +15,7 @@ from harness.admin import Admin
 from harness.compare import plain
 from harness.hec import Client, events
 from harness.otlp import OK, UNAVAILABLE
+from harness.waiting import poll_until
 
 
 def pipeline(port, sink, extensions=None, **keys):
@@ -42,7 +43,7 @@ def test_an_id_comes_at_once_and_is_true_once_and_only_after_delivery(lab):
     weir.wait_for_log("will stay false")
     first.answer(OK)
     poll = gzip.compress(json.dumps({"acks": [kept, kept]}).encode())
-    hec.poll_until(lambda: client.post(poll, "/ack", Content_Encoding="gzip").json == {"acks": {str(kept): True}})
+    poll_until(lambda: client.post(poll, "/ack", Content_Encoding="gzip").json == {"acks": {str(kept): True}})
     assert client.poll([kept, lost]) == set()
 
 
@@ -77,7 +78,7 @@ def test_pending_ids_push_back_and_done_ones_make_room(lab):
     sink.wait_for(3)
     sink.release()
     other.wait_for_ack(last)
-    hec.poll_until(lambda: busy.post(events("e")).status == 200)
+    poll_until(lambda: busy.post(events("e")).status == 200)
     assert len(busy.poll([oldest, newer])) <= 1
 
 
@@ -85,13 +86,13 @@ def test_channels_that_never_poll_are_evicted_and_counted(lab):
     sink, port = lab.destination(), lab.port()
     admin = Admin(lab.weir(pipeline(port, sink, hec.ack_extension(max_number_of_partition=3)), cores=2))
     for _ in range(10):
-        hec.poll_until(lambda: Client(port, channel=True).post(events("x")).status == 200)
+        poll_until(lambda: Client(port, channel=True).post(events("x")).status == 200)
 
     def figures():
         metrics = admin.metrics()
         return [metrics(f"weir_ack_{name}") for name in ("channels", "ids_done", "channels_evicted_total")]
 
-    hec.poll_until(lambda: figures() == [3, 3, 7])
+    poll_until(lambda: figures() == [3, 3, 7])
 
 
 def test_a_poll_that_reaches_another_instance_reads_false(lab):
@@ -185,13 +186,13 @@ def test_100000_events_through_faults_and_kills_are_delivered_wherever_an_id_rea
                     unsent += 1
             return failed.is_set() or (unsent == 0 and not waiting)
 
-        hec.poll_until(step)
+        poll_until(step)
 
     with ThreadPoolExecutor(senders) as workers:
         results = [workers.submit(send_until_confirmed, sender) for sender in range(senders)]
         try:
             for kill in range(1, kills + 1):
-                hec.poll_until(lambda share=kill / (kills + 1): len(confirmed) >= share * senders * batches)
+                poll_until(lambda share=kill / (kills + 1): len(confirmed) >= share * senders * batches)
                 weir.kill()
                 weir = lab.weir(settings, cores=2)
             for result in results:

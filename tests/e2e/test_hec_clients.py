@@ -11,6 +11,7 @@ from harness import collector, config, generate, hec, tools
 from harness.compare import assert_same, attributes, plain
 from harness.hec import TOKEN
 from harness.otlp import UNAVAILABLE
+from harness.waiting import poll_until
 
 
 @pytest.fixture
@@ -88,7 +89,7 @@ def test_splunk_data_sender_for_python_polls_until_delivery(sink, port, monkeypa
     sink.wait_for()
     assert sender.send_acks([ack_id])["acks"] == {str(ack_id): False}
     sink.release()
-    hec.poll_until(lambda: sender.send_acks([ack_id])["acks"][str(ack_id)])
+    poll_until(lambda: sender.send_acks([ack_id])["acks"][str(ack_id)])
     assert bodies(sink) == ["one", "two"]
     assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
 

@@ -13,6 +13,7 @@ from harness import collector, config, generate, hec
 from harness.compare import plain
 from harness.otlp import UNAVAILABLE
 from harness.proxy import Proxy
+from harness.waiting import poll_until
 
 ACKS = {"enabled": True, "query_interval": "5ms"}
 SHORT_DRAIN = {"engine": {"drain_timeout": "10ms"}}
@@ -149,7 +150,7 @@ def test_a_batch_settles_only_when_all_its_ids_are_true_whatever_else_polls_get(
 def test_batches_that_wait_for_ids_do_not_hold_up_others(start, splunk):
     sender = start(acknowledgements=ACKS | {"max_pending_acks": 4}, max_in_flight=1)
     replies = [sender.submit(logs(f"{n}")) for n in range(7)]
-    hec.poll_until(lambda: len(splunk.posts) == 5)
+    poll_until(lambda: len(splunk.posts) == 5)
     splunk.wait_for_polls(4)
     assert len(splunk.posts) == 5
     splunk.indexed = set(range(7))
@@ -201,7 +202,7 @@ def test_a_true_is_doubted_if_a_request_that_was_sent_twice_could_have_taken_its
     splunk.script += [(503, {"text": "Server is busy", "code": 9}), None, given(1)]
     assert not sender.send(logs("opens a connection", **{"com.splunk.hec.access_token": "another"})).ok
     sender.submit(logs("takes id 0 unseen, and then id 1"))
-    hec.poll_until(lambda: len(splunk.posts) == 4)
+    poll_until(lambda: len(splunk.posts) == 4)
     splunk.indexed = {0, 1}
     poll.set_result((200, {"acks": {"0": True}}))
     assert "may have restarted" in lost.result().message
@@ -213,7 +214,7 @@ def test_a_late_answer_to_a_poll_says_nothing_about_a_later_post(start, splunk):
     first = sender.submit(logs("asked about"))
     splunk.wait_for_polls(1 - len(splunk.polls))
     later = sender.submit(logs("not asked about"))
-    hec.poll_until(lambda: len(splunk.posts) == 2)
+    poll_until(lambda: len(splunk.posts) == 2)
     splunk.script.append((503, {"text": "Server is busy", "code": 9}))
     assert not sender.send(logs("gives the answer to the last time to arrive")).ok
     poll.set_result((200, {"acks": {"0": True, "1": True}}))
@@ -291,7 +292,7 @@ def test_heartbeats_are_those_of_the_collector(lab, splunk):
     with hec.Splunk(lab.port()) as reference:
         settings = hec.exporter(reference.port, **keys)["config"]
         lab.collector(collector.chain(collector.receiver("grpc", lab.port()), {"splunk_hec": settings}))
-        hec.poll_until(lambda: splunk.posts and reference.posts)
+        poll_until(lambda: splunk.posts and reference.posts)
         weir.stop()
         assert [form(event) for event in splunk.events()] == [form(reference.events()[0])]
 
@@ -304,7 +305,7 @@ def test_heartbeats_go_on_after_a_refusal_have_their_ids_read_and_hold_up_no_sto
     splunk.wait_for_polls(1)
     assert channels(splunk.polls)[0] in channels(splunk.posts)
     splunk.script.append(held := Future())
-    hec.poll_until(lambda: not splunk.script)
+    poll_until(lambda: not splunk.script)
     weir.stop()
     held.set_result(None)
 

@@ -13,6 +13,7 @@ from harness import config, hec
 from harness.compare import attributes, plain
 from harness.hec import TOKEN, Client, events
 from harness.otlp import UNAVAILABLE, Reply
+from harness.waiting import poll_until
 
 SUCCESS = {"text": "Success", "code": 0}
 
@@ -200,7 +201,7 @@ def test_health_reports_backpressure_and_polls_still_pass(start, sink):
     assert client.poll([delivered]) == {delivered}
     assert client.post(events("no room")).codes == (503, 9)
     sink.release()
-    hec.poll_until(lambda: client.request("GET", "/health").status == 200)
+    poll_until(lambda: client.request("GET", "/health").status == 200)
 
 
 def test_shutdown_answers_a_request_that_is_waiting(lab, start, sink):

@@ -11,10 +11,11 @@ from grpc import StatusCode
 from harness import collector, config, generate, otap, sketches
 from harness.admin import Admin
 from harness.compare import assert_same, attributes, items, plain
-from harness.kafka import PASSWORD, START_S, USER, Broker, eventually, recent_librdkafka
+from harness.kafka import PASSWORD, START_S, USER, Broker, recent_librdkafka
 from harness.lab import Lab
 from harness.otlp import INVALID, OK, SIGNALS, UNAVAILABLE, Reply
 from harness.tools import MissingExtraError
+from harness.waiting import eventually
 
 
 @pytest.fixture(scope="module")

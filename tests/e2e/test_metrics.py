@@ -10,8 +10,8 @@ import pytest
 from harness import config, generate, hec, otlp, tools
 from harness.admin import Admin
 from harness.compare import items
-from harness.hec import poll_until
 from harness.otlp import INVALID, UNAVAILABLE, Reply
+from harness.waiting import poll_until
 from test_main_job import LOGS, Job, split
 
 

@@ -8,9 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from harness import config, generate, tools
 from harness.admin import Admin
-from harness.hec import poll_until
 from harness.otlp import Reply
 from harness.process import PATIENCE_S
+from harness.waiting import poll_until
 from test_main_job import LOGS, Job, split
 
 MARKUP = '<img src="x" onerror="document.title=1"><b id="injected">bold</b><script>document.title=2</script>'

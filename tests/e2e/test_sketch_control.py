@@ -3,11 +3,11 @@
 import json
 import queue
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 import pytest
 
-from harness import config, generate, sketches
+from harness import config, generate, sketches, web
 from harness.process import PATIENCE_S
 
 # With every field, as ASAP writes one.
@@ -51,29 +51,21 @@ class Controller(ThreadingHTTPServer):
         self.server_close()
 
 
-class Handler(BaseHTTPRequestHandler):
-    def answer(self, status, body=b"", **headers):
-        self.send_response(status)
-        for name, value in (headers | {"content-length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+class Handler(web.Handler):
+    protocol_version = "HTTP/1.0"  # So that no connection outlives the server.
 
     def do_GET(self):
         plan = self.server.plan
         if self.headers["if-none-match"] == f'"{hash(plan)}"':
             self.server.unchanged.set()
-            self.answer(304)
+            self.respond(304)
         else:
-            self.answer(200, plan, etag=f'"{hash(plan)}"')
+            self.respond(200, plan, {"etag": f'"{hash(plan)}"'})
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.acks.put((self.path, self.headers["x-agent-id"], body))
-        self.answer(200)
-
-    def log_message(self, *_):
-        pass
+        self.respond(200)
 
 
 def pipeline(port, out_port, **keys):

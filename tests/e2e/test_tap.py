@@ -9,7 +9,7 @@ import pytest
 from harness import config, generate
 from harness.admin import Admin
 from harness.compare import items
-from harness.hec import poll_until
+from harness.waiting import poll_until
 from test_main_job import LOGS, Job, split
 
 

@@ -13,6 +13,8 @@ config        weir's configuration, which is also df_engine's
 collector     the Collector's configuration
 senders       OTLP clients, and a gRPC call made of raw bytes
 destinations  OTLP and OTAP servers that record, hold and refuse
+web           what the HTTP/1.1 clients and servers have in common
+waiting       polling, for what nothing announces
 wiring        one test over all three protocols
 proxy         a CONNECT proxy
 hec           Splunk HEC: its nodes, a client, and a server that gives out ack ids

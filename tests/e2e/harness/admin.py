@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from harness.hec import Answer
-from harness.process import PATIENCE_S, Process
+from harness.process import Process
+from harness.web import Answer, connect, dashed
 
 SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 LABEL = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*")')
@@ -47,14 +47,14 @@ class Admin:
     @contextlib.contextmanager
     def open(self, path: str, method: str = "GET", **headers: str) -> Iterator[http.client.HTTPResponse]:
         """An underscore in a header's name stands for a dash."""
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)) as connection:
-            connection.request(method, path, headers={name.replace("_", "-"): text for name, text in headers.items()})
+        with contextlib.closing(connect(self.port)) as connection:
+            connection.request(method, path, headers=dashed(headers))
             with connection.getresponse() as response:
                 yield response
 
     def get(self, path: str, method: str = "GET", **headers: str) -> Answer:
         with self.open(path, method, **headers) as response:
-            return Answer(response.status, {k.lower(): v for k, v in response.getheaders()}, response.read())
+            return Answer.read(response)
 
     def probes(self) -> tuple[int, int]:
         """The statuses of liveness and readiness."""

@@ -17,11 +17,9 @@ def receiver(protocol: str, port: int, **keys: Any) -> Json:
 
 def exporter(protocol: str, port: int, **keys: Any) -> Json:
     """{component id: settings}. Compression is the Collector's default unless a key says otherwise."""
-    secure = "tls" in keys
+    scheme = "" if protocol != "http" else "https://" if "tls" in keys else "http://"
     settings: Json = {
-        "endpoint": f"{'https' if secure else 'http'}://127.0.0.1:{port}"
-        if protocol == "http"
-        else f"127.0.0.1:{port}",
+        "endpoint": f"{scheme}127.0.0.1:{port}",
         "tls": {"insecure": True},
         "timeout": "60s",
         "sending_queue": {"enabled": False},

@@ -25,9 +25,8 @@ def exporter(protocol: str, port: int, **keys: Any) -> Json:
     endpoint = f"{scheme}://127.0.0.1:{port}"
     if protocol == "http":
         return node("exporter:otlp_http", **{"endpoint": endpoint, "client_pool_size": 1, "http": {}} | keys)
-    if (
-        protocol == "otap"
-    ):  # Its tables are compressed already, and our OTAP destination has no zstd for whole messages.
+    if protocol == "otap":
+        # Its tables are compressed already, and our OTAP destination has no zstd for whole messages.
         return node("exporter:otap", **{"grpc_endpoint": endpoint, "compression_method": "none"} | keys)
     return node("exporter:otlp_grpc", **{"grpc_endpoint": endpoint} | keys)
 

@@ -1,7 +1,6 @@
 """Servers that record what arrives and answer as a test tells them to."""
 
 import contextlib
-import gzip
 import math
 import queue
 import socket
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from typing import Any
 
 import grpc
@@ -21,7 +20,7 @@ import hpack
 import pyarrow as pa
 from google.protobuf import json_format
 
-from harness import otap
+from harness import otap, web
 from harness.certificates import Identity
 from harness.compare import Item, items
 from harness.otlp import HTTP_STATUSES, OK, SIGNALS, UNAVAILABLE, Reply, Request, Signal, from_json
@@ -233,37 +232,21 @@ class OtapDestination(GrpcDestination):
                     context.abort(grpc.StatusCode.INTERNAL, repr(error))
 
 
-class _HttpHandler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _HttpHandler(web.Handler):
     server: "_HttpServer"
 
     def do_POST(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()} | {":path": self.path}
-        body = self.rfile.read(int(headers["content-length"]))
-        if headers.get("content-encoding") == "gzip":
-            body = gzip.decompress(body)
-        elif headers.get("content-encoding") == "zstd":
-            body = pa.input_stream(pa.py_buffer(body), compression="zstd").read()
+        headers, body = self.read_post()
         signal = SIGNALS[self.path.rpartition("/")[2]]
-        reply = self.server.admit(Arrival(signal.name, body, headers, str(self.client_address))).result()
+        arrival = Arrival(signal.name, body, headers | {":path": self.path}, str(self.client_address))
+        reply = self.server.admit(arrival).result()
 
         message, as_json = reply.body(signal), headers["content-type"].startswith("application/json")
         response = json_format.MessageToJson(message).encode() if as_json else message.SerializeToString()
-        self.send_response(reply.http_status or HTTP_STATUSES[reply.code])
-        self.send_header("Content-Type", headers["content-type"])
-        self.send_header("Content-Length", str(len(response)))
+        fields = {"Content-Type": headers["content-type"]}
         if reply.retry_after_s is not None:
-            self.send_header("Retry-After", str(math.ceil(reply.retry_after_s)))
-        self.end_headers()
-        self.wfile.write(response)
-
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):  # The client, or `stop`, may cut the connection at any time.
-            super().handle()
-
-    def log_message(self, *_: object, **__: object) -> None:
-        """Keeps the test's output clear."""
+            fields["Retry-After"] = str(math.ceil(reply.retry_after_s))
+        self.respond(reply.http_status or HTTP_STATUSES[reply.code], response, fields)
 
 
 class _HttpServer(ThreadingHTTPServer):

@@ -1,23 +1,21 @@
 """Splunk's HTTP Event Collector: weir's nodes for it, a plain client, and a server that behaves as Splunk does."""
 
 import contextlib
-import gzip
-import http.client
 import json
-import ssl
 import threading
-import time
 import uuid
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 from harness.config import Json, node
 from harness.process import PATIENCE_S
+from harness.waiting import poll_until
+from harness.web import Answer, Handler, connect, dashed
 
 PREFIX = "/services/collector"
 TOKEN = "a-token-for-tests"
@@ -49,33 +47,6 @@ def parse_events(body: bytes) -> list[Json]:
     return found
 
 
-def poll_until(condition: Callable[[], object]) -> None:
-    """HEC has no way to be told of anything, so its clients must keep asking."""
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        if time.monotonic() > deadline:
-            raise AssertionError("the condition never held")
-        time.sleep(0.005)
-
-
-@dataclass(frozen=True)
-class Answer:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-    @property
-    def json(self) -> Any:
-        if self.headers.get("content-type") != "application/json":
-            raise AssertionError(f"clients see no error in an answer that is not JSON: {self}")
-        return json.loads(self.body)
-
-    @property
-    def codes(self) -> tuple[int, int]:
-        """HTTP's and Splunk's."""
-        return self.status, self.json["code"]
-
-
 class Client:
     """Opens a connection for each request, so that requests spread over the cores."""
 
@@ -87,15 +58,10 @@ class Client:
 
     def request(self, method: str, path: str, body: str | bytes = b"", **headers: str) -> Answer:
         """`path` follows /services/collector. An underscore in a header's name stands for a dash."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
-        if self._ca:
-            context = ssl.create_default_context(cafile=self._ca)
-            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=PATIENCE_S, context=context)
-        fields = self.headers | {name.replace("_", "-"): value for name, value in headers.items()}
-        with contextlib.closing(connection):
-            connection.request(method, PREFIX + path, body.encode() if isinstance(body, str) else body, fields)
-            response = connection.getresponse()
-            return Answer(response.status, {k.lower(): v for k, v in response.getheaders()}, response.read())
+        content = body.encode() if isinstance(body, str) else body
+        with contextlib.closing(connect(self.port, self._ca)) as connection:
+            connection.request(method, PREFIX + path, content, self.headers | dashed(headers))
+            return Answer.read(connection.getresponse())
 
     def post(self, body: str | bytes, path: str = "/event", **headers: str) -> Answer:
         return self.request("POST", path, body, **headers)
@@ -171,32 +137,15 @@ class Splunk(ThreadingHTTPServer):
             return 200, reply
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(Handler):
     server: Splunk
 
     def do_POST(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        body = self.rfile.read(int(headers["content-length"]))
-        body = gzip.decompress(body) if headers.get("content-encoding") == "gzip" else body
-        planned = self.server.answer(Post(self.path, headers, body))
+        planned = self.server.answer(Post(self.path, *self.read_post()))
         answer = planned.result(PATIENCE_S) if isinstance(planned, Future) else planned
         if answer is None:
             self.close_connection = True
             return
         status, reply, *more = answer
-        text = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
-        self.send_response(status)
-        fields = {"Content-Type": "text/html" if isinstance(reply, str) else "application/json"}
-        for name, value in (fields | {"Content-Length": str(len(text))} | dict(*more)).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(text)
-
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):  # The client may cut the connection at any time.
-            super().handle()
-
-    def log_message(self, *_: object, **__: object) -> None:
-        """Keeps the test's output clear."""
+        kind, text = ("text/html", reply) if isinstance(reply, str) else ("application/json", json.dumps(reply))
+        self.respond(status, text.encode(), {"Content-Type": kind} | dict(*more))

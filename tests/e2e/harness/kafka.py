@@ -1,9 +1,8 @@
 """An Apache Kafka broker, a client that looks into it, and weir's Kafka nodes."""
 
 import itertools
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from harness import tools
 from harness.config import Json, node
 from harness.lab import Lab
 from harness.process import PATIENCE_S, Process
+from harness.waiting import eventually
 
 CLUSTER_ID = "d2Vpci10ZXN0LWNsdXN0ZQ"
 USER, PASSWORD = "gateway", "a-password-for-tests"
@@ -26,7 +26,6 @@ LOG_FLAGS = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
-POLL_S = 0.05
 START_S = 4 * PATIENCE_S  # Java is slow to start on a busy machine.
 # A group notices joins and deaths this much sooner than by default.
 BRISK = {"heartbeat_interval_ms": 100, "session_timeout_ms": 6000, "max_fetch_wait_ms": 50}
@@ -37,15 +36,6 @@ class Message:
     partition: int
     value: bytes
     headers: dict[str, bytes]
-
-
-def eventually(observe: Callable[[], object], expected: object, timeout_s: float = PATIENCE_S) -> None:
-    """For offsets and metrics, whose changes nothing announces."""
-    deadline = time.monotonic() + timeout_s
-    while (found := observe()) != expected:
-        if time.monotonic() > deadline:
-            raise AssertionError(f"still {found}, and not {expected}")
-        time.sleep(POLL_S)
 
 
 def recent_librdkafka(lab: Lab) -> dict[str, str]:

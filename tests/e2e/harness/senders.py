@@ -3,7 +3,6 @@
 import gzip
 import http.client
 import socket
-import ssl
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +15,7 @@ import h2.events
 from google.protobuf import json_format
 from google.rpc import error_details_pb2, status_pb2
 
+from harness import web
 from harness.certificates import Identity
 from harness.otlp import GRPC_CODES, HTTP_STATUSES, SIGNALS, Reply, Request, Signal, signal_of, to_json
 from harness.process import PATIENCE_S
@@ -112,12 +112,7 @@ class HttpSender(Sender):
     """Opens a connection for each request. A failed connection is UNAVAILABLE with no `http_status`."""
 
     def connect(self, timeout_s: float = PATIENCE_S) -> http.client.HTTPConnection:
-        if self._ca is None:
-            return http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout_s)
-        context = ssl.create_default_context(cafile=self._ca)
-        if self._identity:
-            context.load_cert_chain(self._identity.cert, self._identity.key)
-        return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=timeout_s, context=context)
+        return web.connect(self.port, self._ca, self._identity, timeout_s)
 
     def send_json(self, request: Request) -> Reply:
         return self.send_bytes(signal_of(request).name, to_json(request).encode(), {"content-type": "application/json"})

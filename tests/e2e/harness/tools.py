@@ -59,10 +59,14 @@ def optimised_build() -> Path:
     return optimised_weir().parent
 
 
+def _cached_by(script: str, *arguments: str, needs: str) -> Path:
+    require(needs)
+    return Path(subprocess.check_output([ROOT / "scripts" / script, *arguments], text=True).strip())
+
+
 def go_peer(name: str) -> Path:
     """A program of tests/peers, built on first use."""
-    require("go")
-    return Path(subprocess.check_output([ROOT / "scripts/build-peer", name], text=True).strip())
+    return _cached_by("build-peer", name, needs="go")
 
 
 def df_engine() -> Path:
@@ -76,11 +80,6 @@ def otel_arrow(folder: str) -> Path:
     if not (path := os.environ.get("WEIR_OTEL_ARROW")):
         raise MissingExtraError("WEIR_OTEL_ARROW does not give a checkout of otel-arrow")
     return Path(path).resolve() / "rust/otap-dataflow" / folder
-
-
-def _cached_by(script: str, *arguments: str, needs: str) -> Path:
-    require(needs)
-    return Path(subprocess.check_output([ROOT / "scripts" / script, *arguments], text=True).strip())
 
 
 def node_modules() -> Path:
