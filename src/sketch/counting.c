@@ -241,13 +241,6 @@ static bool merge(weir_sketch *into, const weir_sketch *from)
     return true;
 }
 
-static void subtract(weir_sketch *sketch, const weir_sketch *earlier)
-{
-    int64_t *cells = ((weir_counting *)sketch)->cells;
-    for (size_t i = 0; i < weir_counting_cells(sketch); i++)
-        cells[i] = plus(cells[i], negated_if(true, ((const weir_counting *)earlier)->cells[i]));
-}
-
 double weir_sketch_frequency(const weir_sketch *sketch, weir_str item)
 {
     const weir_counting *s = (const weir_counting *)sketch;
@@ -285,7 +278,6 @@ const weir_sketch_kind weir_counting_kind = {
     .add_items = add_items,
     .prefetch = prefetch,
     .merge = merge,
-    .subtract = subtract,
     .write = {weir_counting_write_proto, weir_counting_write_proto_delta,
               weir_counting_write_msgpack, weir_counting_write_msgpack_delta},
     .read = {weir_counting_read_proto, weir_counting_read_proto_delta, weir_counting_read_msgpack,

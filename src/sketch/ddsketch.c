@@ -153,21 +153,6 @@ static bool merge(weir_sketch *into, const weir_sketch *from)
     return true;
 }
 
-static void subtract_store(store *s, const store *earlier)
-{
-    for (int32_t i = 0; i < earlier->length; i++)
-        *nearest(s, earlier->offset + i) -= earlier->counts[i];
-}
-
-static void subtract(weir_sketch *sketch, const weir_sketch *earlier)
-{
-    ddsketch *dd = (ddsketch *)sketch;
-    const ddsketch *other = (const ddsketch *)earlier;
-    subtract_store(&dd->positive, &other->positive);
-    subtract_store(&dd->negative, &other->negative);
-    dd->zeros -= other->zeros;
-}
-
 /* The point of a bucket whose relative distance to both ends is the accuracy. */
 static double value_of(const ddsketch *dd, int32_t index)
 {
@@ -391,7 +376,6 @@ const weir_sketch_kind weir_ddsketch_kind = {
     .add_numbers = add_numbers,
     .prefetch = prefetch,
     .merge = merge,
-    .subtract = subtract,
     .distribution = distribution,
     .write = {write_proto, write_proto_delta, write_msgpack, write_msgpack_delta},
     .read = {read_proto, read_proto_delta, read_msgpack, read_msgpack_delta},

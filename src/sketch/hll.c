@@ -10,7 +10,7 @@ enum { HASH_SEED = 0x6a09e667 };
 enum { BLOCK_REGISTERS = 1 << WEIR_HLL_MIN_PRECISION };
 enum { STATE_VARIANT = 1, STATE_PRECISION, STATE_REGISTERS, STATE_SPARSE = 7 };
 enum { SPARSE_PAIRS = 2, DELTA_PAIRS = 1 };
-enum { VARIANT_REGULAR = 1, VARIANT_ERTL };
+enum { VARIANT_REGULAR = 1 };
 enum { MSGPACK_UNUSED_DOUBLES = 3 }; /* The state of an estimator that merging would spoil. */
 
 typedef struct hll {
@@ -75,13 +75,6 @@ static bool merge(weir_sketch *into, const weir_sketch *from)
     return true;
 }
 
-static void subtract(weir_sketch *sketch, const weir_sketch *earlier)
-{
-    uint8_t *registers = ((hll *)sketch)->registers;
-    for (size_t i = 0; i < size_of(sketch); i++)
-        if (registers[i] <= ((const hll *)earlier)->registers[i]) registers[i] = 0;
-}
-
 double weir_sketch_cardinality(const weir_sketch *sketch)
 {
     uint32_t with_rank[64] = {0};
@@ -99,8 +92,7 @@ double weir_sketch_cardinality(const weir_sketch *sketch)
 static void write_proto(const weir_sketch *sketch, WEIR_UNUSED uint64_t threshold,
                         weir_writer *writer)
 {
-    weir_pb_write_varint(writer, STATE_VARIANT,
-                         sketch->params.ertl_variant ? VARIANT_ERTL : VARIANT_REGULAR);
+    weir_pb_write_varint(writer, STATE_VARIANT, VARIANT_REGULAR);
     weir_pb_write_varint(writer, STATE_PRECISION, sketch->params.precision);
     weir_pb_write_bytes(
         writer, STATE_REGISTERS,
@@ -126,7 +118,7 @@ static void write_msgpack(const weir_sketch *sketch, WEIR_UNUSED uint64_t thresh
                           weir_writer *writer)
 {
     weir_msgpack_write_array(writer, 3 + MSGPACK_UNUSED_DOUBLES);
-    weir_msgpack_write_name(writer, sketch->params.ertl_variant ? "Datafusion" : "Regular");
+    weir_msgpack_write_name(writer, "Regular");
     weir_msgpack_write_unsigned(writer, sketch->params.precision);
     weir_msgpack_write_array(writer, size_of(sketch));
     weir_write(writer, ((const hll *)sketch)->registers, size_of(sketch)); /* Each is below 128. */
@@ -248,7 +240,6 @@ const weir_sketch_kind weir_hll_kind = {
     .add_items = add_items,
     .prefetch = prefetch,
     .merge = merge,
-    .subtract = subtract,
     .write = {write_proto, write_proto_delta, write_msgpack, write_msgpack_delta},
     .read = {read_proto, read_proto_delta, read_msgpack, read_msgpack_delta},
 };

@@ -1,6 +1,7 @@
 /* What each type of sketch supplies to sketch.c, which does all that they have in common. */
 #pragma once
 
+#include "sketch/msgpack.h"
 #include "sketch/sketch.h"
 #include "sketch/wire.h"
 
@@ -34,7 +35,7 @@ typedef struct weir_sketch_kind {
     weir_sketch *(*create)(weir_pool *pool, const weir_sketch_params *params);
     void (*release)(weir_sketch *sketch); /* Frees what the structure points to. */
 
-    /* These three also count what they add. */
+    /* These three also add to the sketch's count. A type lacks those that it cannot do. */
     bool (*add_numbers)(weir_sketch *sketch, const double *values, size_t count);
     void (*add_items)(weir_sketch *sketch, const weir_str *items, const int64_t *weights,
                       size_t count);
@@ -43,7 +44,6 @@ typedef struct weir_sketch_kind {
     /* What adding it would touch. A sketch of numbers is given a number's bytes. */
     void (*prefetch)(const weir_sketch *sketch, weir_str input);
     bool (*merge)(weir_sketch *into, const weir_sketch *from);
-    void (*subtract)(weir_sketch *sketch, const weir_sketch *earlier);
     bool (*distribution)(const weir_sketch *sketch, weir_arena *arena, weir_distribution *out);
     /* A full protobuf frame's envelope is written around it. */
     void (*write[WEIR_SKETCH_ENCODING_COUNT])(const weir_sketch *sketch, uint64_t threshold,

@@ -39,7 +39,7 @@ typedef struct weir_pane {
     size_t ordinary_count, max_overflow_series;
 } weir_pane;
 
-/* Set up to the first four members and zero the rest. It must not move while it has panes. */
+/* Set the first four members, and zero the rest. It must not move while it has panes. */
 typedef struct weir_panes {
     weir_pool *pool;
     const weir_pane_config *config;

@@ -4,10 +4,8 @@
 #include <math.h>
 
 enum { ENVELOPE_VERSION = 1, ENVELOPE_SAMPLE_RATE = 4, FORMAT_VERSION = 1 };
-enum {
-    CACHE_LINE_BYTES = 64,
-    HOT_BYTES = 128
-}; /* An insert reads about this much of a structure. */
+enum { CACHE_LINE_BYTES = 64 };
+enum { HOT_BYTES = 128 }; /* An insert reads about this much of a structure. */
 
 static const struct {
     const char *name, *short_name;
@@ -198,14 +196,6 @@ weir_status weir_sketch_merge(weir_sketch *into, const weir_sketch *from, weir_e
     into->max = WEIR_MAX(into->max, from->max);
     into->exact &= from->exact;
     return WEIR_OK;
-}
-
-void weir_sketch_subtract(weir_sketch *sketch, const weir_sketch *earlier)
-{
-    WEIR_ASSERT(check_same(&earlier->params, &sketch->params, NULL) == WEIR_OK);
-    kind_of(sketch)->subtract(sketch, earlier);
-    sketch->count -= earlier->count;
-    sketch->exact = false;
 }
 
 bool weir_sketch_distribution(const weir_sketch *sketch, weir_arena *arena, weir_distribution *out)

@@ -42,7 +42,6 @@ typedef struct weir_sketch_params {
     uint64_t seed;            /* KLL: the state of its coin. */
     uint32_t k;               /* KLL. Below WEIR_KLL_MIN_K it acts as that. */
     uint32_t precision;       /* HLL has 2^precision registers. */
-    bool ertl_variant;        /* HLL: label frames as Go does. The registers are the same. */
     /* The counting sketches. The width is rounded up to a power of two, and the depth is cut to
      * weir_sketch_max_depth. */
     uint32_t width, depth;
@@ -109,9 +108,6 @@ void weir_sketch_prefetch(weir_sketch *const *sketches, const double *values, co
  * WEIR_INVALID unless both have the same type and dimensions. */
 WEIR_NODISCARD weir_status weir_sketch_merge(weir_sketch *into, const weir_sketch *from,
                                              weir_error *err);
-/* Leaves what has changed since `earlier`, a past state of the same sketch, so that a delta frame
- * brings a holder of that state up to date. Not for KLL. */
-void weir_sketch_subtract(weir_sketch *sketch, const weir_sketch *earlier);
 
 /* ---- Estimates ---- */
 

@@ -1,12 +1,11 @@
-/* The two codecs of frames. Frames are small messages around long lists of numbers, so protobuf is
- * read by asking for each field, and MessagePack (https://msgpack.org) in order. Writers give the
- * bytes that Rust's prost and rmp-serde do: shortest forms, and no zero scalar or empty list. */
+/* Protobuf as frames use it. They are small messages around long lists of numbers, so they are read
+ * by asking for each field. Writers give the bytes that Rust's prost does: shortest forms, and no
+ * zero scalar or empty list. */
 #pragma once
 
 #include "base/protobuf.h"
 
-/* ---- Protobuf. After weir_wire_check, the rest can trust the message's framing. ---- */
-
+/* After this, the rest can trust the message's framing. */
 WEIR_NODISCARD weir_status weir_wire_check(weir_str message, weir_error *err);
 bool weir_wire_has(weir_str message, uint32_t tag);
 /* The last field with this number, or zero. */
@@ -77,38 +76,3 @@ static inline void weir_wire_end_list(weir_writer *writer, size_t mark)
     else
         weir_pb_end(writer, mark);
 }
-
-/* ---- MessagePack ---- */
-
-/* The first fault is kept, and makes every later read give zero. */
-typedef struct weir_msgpack {
-    const char *at, *end;
-    bool malformed;
-} weir_msgpack;
-
-static inline weir_msgpack weir_msgpack_on(weir_str bytes)
-{
-    const char *start = bytes.ptr != NULL ? bytes.ptr : "";
-    return (weir_msgpack){start, start + bytes.len};
-}
-
-/* The length of an array, which is never more than the bytes that are left. */
-size_t weir_msgpack_array(weir_msgpack *reader);
-/* It is a fault if the array has another length. */
-void weir_msgpack_expect_array(weir_msgpack *reader, size_t length);
-uint64_t weir_msgpack_unsigned(weir_msgpack *reader);
-int64_t weir_msgpack_signed(weir_msgpack *reader);
-/* Takes an integer too. */
-double weir_msgpack_double(weir_msgpack *reader);
-weir_str weir_msgpack_string(weir_msgpack *reader);
-/* Passes over an array of `length` numbers, and returns a reader of those. */
-weir_msgpack weir_msgpack_numbers(weir_msgpack *reader, size_t *length);
-/* WEIR_INVALID if there was a fault, or if bytes are left. */
-WEIR_NODISCARD weir_status weir_msgpack_finish(const weir_msgpack *reader, weir_error *err);
-
-void weir_msgpack_write_array(weir_writer *writer, size_t length);
-void weir_msgpack_write_unsigned(weir_writer *writer, uint64_t value);
-void weir_msgpack_write_signed(weir_writer *writer, int64_t value);
-void weir_msgpack_write_double(weir_writer *writer, double value);
-/* Of at most 31 bytes. */
-void weir_msgpack_write_name(weir_writer *writer, const char *name);

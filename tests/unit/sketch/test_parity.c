@@ -71,7 +71,6 @@ static weir_sketch_params params_of(json vector)
         .seed = whole(member(given, "rng_state")),
         .k = (uint32_t)whole(member(given, "k")),
         .precision = (uint32_t)whole(member(given, "precision")),
-        .ertl_variant = whole(member(given, "variant")) == 2,
         .width = (uint32_t)whole(member(given, "width")),
         .depth = (uint32_t)whole(member(given, "depth")),
     };
@@ -163,19 +162,36 @@ static void expect_bytes(weir_str frame, json expected, weir_sketch_encoding enc
     if (!same) fail_msg("%.*s: %s differs", WEIR_STR_ARGS(case_name), frame_names[encoding]);
 }
 
+/* Frames that weir reads but never writes: Go's forms, and deltas from an earlier state. */
+static bool is_foreign(json vector, weir_sketch_encoding encoding)
+{
+    return member(vector, "read_only").kind == WEIR_JSON_TRUE || present(member(vector, "base")) ||
+           (encoding == WEIR_PROTO_FULL && present(member(member(vector, "params"), "variant")));
+}
+
+static void expect_same_state(const weir_sketch *actual, const weir_sketch *expected)
+{
+    weir_writer found = weir_writer_on(&pool), wanted = weir_writer_on(&pool);
+    weir_sketch_write(actual, WEIR_PROTO_FULL, 0, &found);
+    weir_sketch_write(expected, WEIR_PROTO_FULL, 0, &wanted);
+    if (!weir_str_equal(weir_writer_str(&found), weir_writer_str(&wanted)))
+        fail_msg("%.*s: the frame gives another sketch", WEIR_STR_ARGS(case_name));
+    weir_writer_release(&found);
+    weir_writer_release(&wanted);
+}
+
 static void check_frame(json vector, json expected, weir_sketch_encoding encoding)
 {
     weir_sketch_params params = params_of(vector);
     weir_sketch *sketch = sketch_of(&params, member(vector, "input")), *read;
     weir_sketch *base = sketch_of(&params, member(vector, "base"));
     expect_estimates(sketch, vector);
-    if (base->count > 0) weir_sketch_subtract(sketch, base);
 
     uint64_t threshold = whole(member(vector, "threshold"));
     weir_writer writer = weir_writer_on(&pool);
     weir_sketch_write(sketch, encoding, threshold, &writer);
-    bool read_only = member(vector, "read_only").kind == WEIR_JSON_TRUE;
-    weir_str frame = read_only ? unhex(member(expected, "hex")) : weir_writer_str(&writer);
+    bool foreign = is_foreign(vector, encoding);
+    weir_str frame = foreign ? unhex(member(expected, "hex")) : weir_writer_str(&writer);
     expect_bytes(frame, expected, encoding);
 
     weir_error err;
@@ -183,7 +199,9 @@ static void check_frame(json vector, json expected, weir_sketch_encoding encodin
     assert_ok(weir_sketch_merge(base, read, &err), err);
     bool is_full = encoding == WEIR_PROTO_FULL || encoding == WEIR_MSGPACK_FULL;
     if (is_full || threshold <= 1) expect_estimates(base, vector);
-    if (is_full && !read_only) { /* Passing through a gateway changes nothing. */
+    /* One KLL frame lacks the state of its coin. */
+    if (foreign && params.type != WEIR_KLL) expect_same_state(base, sketch);
+    if (!foreign && is_full) { /* Passing through a gateway changes nothing. */
         writer.len = 0;
         weir_sketch_write(base, encoding, 0, &writer);
         expect_bytes(weir_writer_str(&writer), expected, encoding);
