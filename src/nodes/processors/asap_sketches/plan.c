@@ -321,7 +321,7 @@ static weir_yaml *choose_config(const weir_yaml *configs, uint64_t agg_id)
     return configs->first;
 }
 
-/* Where a plan has two keys for one thing, giving either hides both of the node's own. */
+/* Whether a config replaces this key of the node's. Its name does so under either of its keys. */
 static bool is_hidden(const weir_yaml *config, const char *key)
 {
     if (strcmp(key, "metric_name") == 0 && weir_yaml_get(config, "output_metric_name") != NULL)
@@ -345,7 +345,9 @@ weir_status weir_plan_read_update(weir_str json, const weir_yaml *settings, uint
     if (config == NULL) return WEIR_OK;
     if (config->kind != WEIR_YAML_MAP) return weir_yaml_fail(err, config, "expected an object");
 
-    bool resized = weir_yaml_get(config, "window_size") != NULL;
+    /* Its window_size hides the size in the node's `window`, but not that in its own. */
+    bool resized =
+        weir_yaml_get(config, "window_size") != NULL && weir_yaml_get(config, "window") == NULL;
     for (const weir_option *option = weir_plan_option_table; option->name != NULL; option++) {
         const weir_yaml *own = weir_yaml_get(settings, option->name);
         if (own != NULL && !is_hidden(config, option->name) &&

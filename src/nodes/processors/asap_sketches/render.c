@@ -36,15 +36,21 @@ static void write_decimal(weir_writer *out, uint32_t field, const char *name, ui
     write_text(out, field, name, (weir_str){text, weir_format_u64(value, text)});
 }
 
+/* Whether the node's output gives this name a meaning of its own. */
+static bool is_reserved(const weir_plan *plan, const weir_key_parts *key, weir_str name)
+{
+    return weir_str_is(name, WEIR_LABEL_OVERFLOW) ||
+           (key->metric.len > 0 && weir_str_is(name, WEIR_LABEL_METRIC)) ||
+           ((plan->emit_window_stats || plan->transmit_sketch) && weir_envelope_owns(name));
+}
+
 /* A label that has the name of one of ours is kept under another, as Prometheus does. */
 static void write_labels(const subject *s, uint32_t field, const char *own_name)
 {
     weir_key_parts key = weir_key_split(s->series->key);
-    bool stats = s->plan->emit_window_stats;
     for (weir_label label; weir_labels_next(&key.labels, &label);) {
-        if ((own_name != NULL && weir_str_is(label.name, own_name)) ||
-            (key.metric.len > 0 && weir_str_is(label.name, WEIR_LABEL_METRIC)) ||
-            ((stats || s->plan->transmit_sketch) && weir_envelope_owns(label.name))) {
+        if (is_reserved(s->plan, &key, label.name) ||
+            (own_name != NULL && weir_str_is(label.name, own_name))) {
             label.name = weir_str_of(
                 weir_arena_format(s->arena, "exported_%.*s", WEIR_STR_ARGS(label.name)));
             s->out->failed |= label.name.len == 0;
@@ -55,7 +61,7 @@ static void write_labels(const subject *s, uint32_t field, const char *own_name)
     if (weir_key_is_overflow(s->series->key))
         weir_key_value_write(s->out, field, WEIR_STR(WEIR_LABEL_OVERFLOW),
                              weir_value_integer(WEIR_TYPE_BOOL, true));
-    if (stats) {
+    if (s->plan->emit_window_stats) {
         write_decimal(s->out, field, WEIR_ATTRIBUTE_SAMPLES, s->series->samples);
         write_decimal(s->out, field, WEIR_ATTRIBUTE_SECONDS,
                       s->plan->panes.size_ns / WEIR_SECOND_NS);
