@@ -28,8 +28,9 @@ static void write_point(weir_writer *out, const test_point *p)
     size_t point = weir_pb_begin(out, WEIR_DATA_POINTS);
     if (p->cumulative) weir_pb_write_fixed64(out, WEIR_POINT_START_TIME, time_at(p->start_ms));
     weir_pb_write_fixed64(out, WEIR_POINT_TIME, time_at(p->ms));
-    weir_pb_write_double(out, WEIR_NUMBER_POINT_AS_DOUBLE, p->value);
-    write_labels(out, WEIR_NUMBER_POINT_ATTRIBUTES, p->labels);
+    if (!p->histogram) weir_pb_write_double(out, WEIR_NUMBER_POINT_AS_DOUBLE, p->value);
+    write_labels(out, p->histogram ? WEIR_HISTOGRAM_POINT_ATTRIBUTES : WEIR_NUMBER_POINT_ATTRIBUTES,
+                 p->labels);
     if (p->encoding != NULL) {
         int64_t end_ms = (int64_t)(time_at(p->ms) / WEIR_MILLISECOND_NS);
         write_attribute(out, "_asap_envelope", weir_value_bytes(WEIR_TYPE_BYTES, p->frame));
@@ -63,8 +64,9 @@ weir_batch *points_batch(sim *s, size_t core, const test_point *points, size_t c
         size_t metric = weir_pb_begin(&out, WEIR_SCOPE_GROUP_RECORDS);
         const char *name = p->metric != NULL ? p->metric : p->encoding != NULL ? "o" : "m";
         weir_pb_write_bytes(&out, WEIR_METRIC_NAME, weir_str_of(name));
-        size_t data =
-            weir_pb_begin(&out, p->cumulative ? WEIR_METRIC_DATA_SUM : WEIR_METRIC_DATA_GAUGE);
+        size_t data = weir_pb_begin(&out, p->histogram    ? WEIR_METRIC_DATA_HISTOGRAM
+                                          : p->cumulative ? WEIR_METRIC_DATA_SUM
+                                                          : WEIR_METRIC_DATA_GAUGE);
         write_point(&out, p);
         if (p->cumulative) {
             weir_pb_write_varint(&out, WEIR_DATA_TEMPORALITY, 2);

@@ -23,6 +23,7 @@ typedef struct test_point {
     const char *metric;   /* By default "m". */
     const char *resource; /* Like the labels. */
     bool cumulative;
+    bool histogram; /* Of a point with no value. */
     int64_t start_ms;
 
     /* With an encoding, the point is an envelope for the second that ends at `ms`. */

@@ -141,6 +141,22 @@ TEST(what_does_not_match_passes_through)
     sim_finish(s);
 }
 
+TEST(a_histogram_passes_through_unless_an_expression_gives_it_something_to_count)
+{
+#define DISTINCT(config) \
+    SKETCH_PIPELINE("sketch_type: hll, window_size: 1s, transmit_sketch: false, " config)
+    static const char *const cases[][2] = {
+        {DISTINCT("aggregate_by: [a]"), "..0 m |a=1,b=2 0\n"},
+        {DISTINCT("aggregate_by: [a], item: 'attributes[\"b\"]'"), "0..1000 o |a=1 1\n"},
+    };
+    for (size_t i = 0; i < WEIR_COUNT_OF(cases); i++) {
+        sim *s = sim_start(cases[i][0]);
+        send_points(s, {0, .labels = "a=1,b=2", .histogram = true});
+        expect_after(s, 1000, cases[i][1]);
+        sim_finish(s);
+    }
+}
+
 TEST(the_series_cap_holds_across_cores_and_loses_nothing)
 {
     sim *s = start_on(2, ABSORBING("max_series: 2"));
@@ -150,6 +166,17 @@ TEST(the_series_cap_holds_across_cores_and_loses_nothing)
                  "0..1000 o |k=a,n=2 6\n0..1000 o |k=b,n=1 2\n"
                  "0..1000 o |otel.metric.overflow=true,n=3 5\n");
     assert_int_equal(counted(s, "overflowed"), 3);
+    sim_finish(s);
+}
+
+/* An SDK marks its own overflow so. A gateway would take that series for the edge's. */
+TEST(a_label_of_the_data_is_not_taken_for_the_mark_of_overflow)
+{
+    sim *s = sim_start(ABSORBING("max_series: 1"));
+    send_points(s, {0, 1, "otel.metric.overflow=true"}, {0, 2, "k=a"});
+    expect_after(s, 1000,
+                 "0..1000 o |exported_otel.metric.overflow=true,n=1 1\n"
+                 "0..1000 o |otel.metric.overflow=true,n=1 2\n");
     sim_finish(s);
 }
 
@@ -251,6 +278,16 @@ TEST(cumulative_sums_become_increases_on_whichever_core)
                  "3000..4000 o |n=1 30\n4000..5000 o |k=new,n=1 6\n");
     assert_int_equal(counted(s, "cumulative_baselines"), 1);
     assert_int_equal(counted(s, "cumulative_stale"), 1);
+    sim_finish(s);
+}
+
+TEST(streams_that_are_grouped_together_keep_their_own_totals)
+{
+    sim *s = sim_start(ABSORBING("aggregate_by: [a]"));
+#define STREAM(ms, value, labels) {ms, value, labels, .cumulative = true, .start_ms = -60000}
+    send_points(s, STREAM(100, 10, "a=1,b=1"), STREAM(100, 500, "a=1,b=2"));
+    send_points(s, STREAM(200, 13, "a=1,b=1"), STREAM(200, 504, "a=1,b=2"));
+    expect_after(s, 1000, "0..1000 o |a=1,n=2 4\n");
     sim_finish(s);
 }
 
@@ -441,6 +478,41 @@ TEST(a_plan_takes_over_at_the_next_edge_while_old_windows_finish)
     sim_finish(s);
 }
 
+TEST(each_plan_reads_its_own_attributes_of_a_batch_that_spans_both)
+{
+    sim *s = sim_start(ABSORBING("aggregate_by: [a], matchers: [{name: b, value: '1'}]"));
+    weir_error err;
+    assert_ok(offer_plan(s,
+                         "{version: 1, configs: [{aggregate_by: [c, b],"
+                         " matchers: [{value: m}, {name: a, value: '2'}]}]}",
+                         &(uint64_t){0}, &err),
+              err);
+    send_points(s, {0, 1, "a=1,b=1,c=1"}, {1000, 2, "a=2,b=2,c=2"}, {0, 3, "a=2,b=2"},
+                {1000, 4, "a=1,b=1"}, {0, 5, "a=1,b=1,c=2"});
+    expect_after(s, 2000,
+                 "..0 m |a=2,b=2 3\n..1000 m |a=1,b=1 4\n"
+                 "0..1000 o |a=1,n=2 5\n1000..2000 o |b=2,c=2,n=1 2\n");
+    sim_finish(s);
+}
+
+TEST(a_plan_sizes_its_windows_as_a_configuration_does)
+{
+    static const char *const cases[][2] = {
+        {"{version: 1, configs: [{window_size: 2s}]}", "1000..2000 o |n=1 7\n"},
+        {"{version: 1, configs: [{window_size: 2s, window: {size: 3s}}]}", "1000..3000 o |n=1 7\n"},
+        {"{version: 1, configs: [{window_size: 4s, window: {size: 0}}]}", "1000..4000 o |n=1 7\n"},
+    };
+    for (size_t i = 0; i < WEIR_COUNT_OF(cases); i++) {
+        sim *s = sim_start(SKETCH_PIPELINE(MAXIMUM "ack: absorbed, window: {size: 500}"));
+        sim_advance(s, MS(600));
+        weir_error err;
+        assert_ok(offer_plan(s, cases[i][0], &(uint64_t){0}, &err), err);
+        send_points(s, {1000, 7});
+        expect_after(s, 4000, cases[i][1]);
+        sim_finish(s);
+    }
+}
+
 TEST(mistakes_are_errors_at_load)
 {
 #define LOADING(config) SKETCH_PIPELINE("window_size: 1s, " config)
@@ -471,27 +543,33 @@ TEST(mistakes_are_errors_at_load)
     sim_finish(sim_start(SKETCH_PIPELINE("sketch_type: KLL, window_size: 3s")));
 }
 
-TEST_MAIN(cmocka_unit_test(a_window_closes_at_its_end_and_points_go_by_their_own_time),
-          cmocka_unit_test(lateness_keeps_a_window_open_and_later_points_are_dropped),
-          cmocka_unit_test(with_no_lateness_a_late_point_joins_the_open_window),
-          cmocka_unit_test(batch_mode_goes_by_arrival),
-          cmocka_unit_test(a_point_is_in_every_sliding_window_that_is_still_open),
-          cmocka_unit_test(metrics_resources_and_look_alike_labels_stay_apart),
-          cmocka_unit_test(look_alike_series_stay_apart_when_they_come_again),
-          cmocka_unit_test(grouping_keys_merge_series),
-          cmocka_unit_test(what_does_not_match_passes_through),
-          cmocka_unit_test(the_series_cap_holds_across_cores_and_loses_nothing),
-          cmocka_unit_test(evict_oldest_moves_the_idlest_series_into_the_overflow),
-          cmocka_unit_test(past_its_memory_a_window_takes_new_series_into_the_overflow),
-          cmocka_unit_test(sketches_that_outgrow_the_memory_cost_only_the_inputs_that_need_more),
-          cmocka_unit_test(overflow_series_are_limited_too_and_none_is_lost_between_cores),
-          cmocka_unit_test(cumulative_sums_become_increases_on_whichever_core),
-          cmocka_unit_test(bad_points_are_rejected_alone_and_stall_nothing),
-          cmocka_unit_test(logs_give_distinct_counts_and_weighted_top_items),
-          cmocka_unit_test(a_series_sends_deltas_after_its_first_frame),
-          cmocka_unit_test(envelopes_merge_into_their_own_window),
-          cmocka_unit_test(with_no_lateness_envelopes_still_get_one_answer_for_their_own_window),
-          cmocka_unit_test(bad_envelopes_are_rejected_and_those_of_other_plans_pass),
-          cmocka_unit_test(one_core_and_several_give_the_same_windows),
-          cmocka_unit_test(a_plan_takes_over_at_the_next_edge_while_old_windows_finish),
-          cmocka_unit_test(mistakes_are_errors_at_load))
+TEST_MAIN(
+    cmocka_unit_test(a_window_closes_at_its_end_and_points_go_by_their_own_time),
+    cmocka_unit_test(lateness_keeps_a_window_open_and_later_points_are_dropped),
+    cmocka_unit_test(with_no_lateness_a_late_point_joins_the_open_window),
+    cmocka_unit_test(batch_mode_goes_by_arrival),
+    cmocka_unit_test(a_point_is_in_every_sliding_window_that_is_still_open),
+    cmocka_unit_test(metrics_resources_and_look_alike_labels_stay_apart),
+    cmocka_unit_test(look_alike_series_stay_apart_when_they_come_again),
+    cmocka_unit_test(grouping_keys_merge_series),
+    cmocka_unit_test(what_does_not_match_passes_through),
+    cmocka_unit_test(a_histogram_passes_through_unless_an_expression_gives_it_something_to_count),
+    cmocka_unit_test(the_series_cap_holds_across_cores_and_loses_nothing),
+    cmocka_unit_test(a_label_of_the_data_is_not_taken_for_the_mark_of_overflow),
+    cmocka_unit_test(evict_oldest_moves_the_idlest_series_into_the_overflow),
+    cmocka_unit_test(past_its_memory_a_window_takes_new_series_into_the_overflow),
+    cmocka_unit_test(sketches_that_outgrow_the_memory_cost_only_the_inputs_that_need_more),
+    cmocka_unit_test(overflow_series_are_limited_too_and_none_is_lost_between_cores),
+    cmocka_unit_test(cumulative_sums_become_increases_on_whichever_core),
+    cmocka_unit_test(streams_that_are_grouped_together_keep_their_own_totals),
+    cmocka_unit_test(bad_points_are_rejected_alone_and_stall_nothing),
+    cmocka_unit_test(logs_give_distinct_counts_and_weighted_top_items),
+    cmocka_unit_test(a_series_sends_deltas_after_its_first_frame),
+    cmocka_unit_test(envelopes_merge_into_their_own_window),
+    cmocka_unit_test(with_no_lateness_envelopes_still_get_one_answer_for_their_own_window),
+    cmocka_unit_test(bad_envelopes_are_rejected_and_those_of_other_plans_pass),
+    cmocka_unit_test(one_core_and_several_give_the_same_windows),
+    cmocka_unit_test(a_plan_takes_over_at_the_next_edge_while_old_windows_finish),
+    cmocka_unit_test(each_plan_reads_its_own_attributes_of_a_batch_that_spans_both),
+    cmocka_unit_test(a_plan_sizes_its_windows_as_a_configuration_does),
+    cmocka_unit_test(mistakes_are_errors_at_load))

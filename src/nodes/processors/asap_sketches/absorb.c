@@ -108,11 +108,10 @@ static bool name_items(weir_intake *in, const weir_plan *plan, group *g)
     return true;
 }
 
-static void recall_series(weir_intake *in, const weir_plan *plan, const weir_pane *pane, group *g,
-                          const weir_str *items)
+static void recall_series(weir_intake *in, const weir_pane *pane, group *g, const weir_str *items)
 {
-    for (size_t i = 0; i < g->count; i++)
-        g->fingerprints[i] = weir_naming_fingerprint(in->naming, plan, g->rows[i]);
+    weir_naming_fingerprints(in->naming, &in->rows.by_shard[g->shard], g->rows, g->count,
+                             g->fingerprints);
     weir_memo_get(&pane->memo, g->fingerprints, g->count, g->series);
     weir_sketch *sketches[GROUP_ROWS];
     for (size_t i = 0; i < g->count; i++)
@@ -138,7 +137,7 @@ static weir_status find_by_key(weir_intake *in, const weir_shard *shard, weir_pa
                                size_t i)
 {
     g->key.len = 0;
-    weir_naming_key(in->naming, &shard->term->plan, g->rows[i], false, &g->key);
+    weir_naming_key(in->naming, &in->rows.by_shard[g->shard], g->rows[i], false, &g->key);
     if (g->key.failed) return WEIR_NO_MEMORY;
     weir_str key = weir_writer_str(&g->key);
     WEIR_TRY(find_series(in, shard, pane, key, &g->series[i]));
@@ -168,7 +167,7 @@ static void add_group(weir_intake *in, group *g)
     bool counts_items = in->config->item != NULL || weir_sketch_has_frequencies(plan->type);
     weir_pane *pane = weir_panes_open(&shard->panes, g->pane_ns);
     bool ready = pane != NULL && (!counts_items || name_items(in, plan, g));
-    if (ready) recall_series(in, plan, pane, g, counts_items ? g->items : NULL);
+    if (ready) recall_series(in, pane, g, counts_items ? g->items : NULL);
 
     uint64_t added = 0, joined_late = 0;
     for (size_t i = 0; i < g->count; i++) {
@@ -249,7 +248,7 @@ static void add_envelope(weir_intake *in, uint32_t row, const weir_decision *d)
     }
     uint64_t own_pane_ns = weir_pane_start(&plan->panes, d->time_ns);
     weir_writer key = weir_writer_on(in->node->pool);
-    weir_naming_key(in->naming, plan, row, true, &key);
+    weir_naming_key(in->naming, &in->rows.by_shard[d->shard], row, true, &key);
     weir_arrival arrival = {.key = weir_writer_str(&key), .pane_ns = own_pane_ns};
     weir_error err;
     weir_status status = key.failed ? WEIR_NO_MEMORY : merge_envelope(in, row, d, &arrival, &err);

@@ -33,8 +33,11 @@ static void place_point(const weir_intake *in, uint64_t time_ns, weir_decision *
     d->time_ns = WEIR_MAX(in->wall_ns, WEIR_MAX(open->closed_ns, open->term->from_ns));
 }
 
-static weir_status matches(weir_intake *in, const weir_plan *plan, uint32_t row, bool *out)
+static weir_status matches(weir_intake *in, const weir_plan_columns *columns, uint32_t row,
+                           bool *out)
 {
+    const weir_plan *plan = columns->plan;
+    const weir_vector *attribute = columns->matched;
     const weir_vector *where = &in->rows.expressions[WEIR_EXPRESSION_WHERE];
     *out = in->config->where == NULL || (weir_vector_row(where, row).type == WEIR_TYPE_BOOL &&
                                          weir_vector_row(where, row).word.integer != 0);
@@ -43,11 +46,9 @@ static weir_status matches(weir_intake *in, const weir_plan *plan, uint32_t row,
         weir_str text = weir_row_name(&in->rows, row);
         bool present = true;
         if (*matcher->name != '\0') {
-            size_t count;
-            const weir_label *labels = weir_labels_of(&in->rows.labels, row, &count);
-            const weir_label *label = weir_labels_find(labels, count, weir_str_of(matcher->name));
-            present = label != NULL;
-            if (present && !weir_naming_text(in->naming, label, &text)) return WEIR_NO_MEMORY;
+            weir_label label = weir_label_at((weir_str){0}, attribute++, row);
+            present = label.type != WEIR_TYPE_MISSING;
+            if (present && !weir_naming_text(in->naming, &label, &text)) return WEIR_NO_MEMORY;
         }
         *out = (present && weir_str_is(text, matcher->value)) == (matcher->op == WEIR_MATCH_EQUAL);
     }
@@ -85,7 +86,7 @@ static weir_status decide_point(weir_intake *in, uint32_t row, placing *last, we
     *d = last->decision;
     const weir_plan *plan = weir_plan_of(in, d);
     bool wanted;
-    WEIR_TRY(matches(in, plan, row, &wanted));
+    WEIR_TRY(matches(in, &in->rows.by_shard[d->shard], row, &wanted));
     if (!wanted || !read_value(in, plan, row, &d->value)) return WEIR_OK;
     d->fate = WEIR_FATE_POINT;
     if (!isfinite(d->value))
@@ -100,57 +101,71 @@ static weir_status decide_point(weir_intake *in, uint32_t row, placing *last, we
 
 /* An envelope belongs where its window ends. That may be ahead of the clock, as when the sender
  * flushed an open window, but its start may not. Another plan's envelope passes through. */
-static void decide_envelope(const weir_intake *in, uint32_t row, const weir_envelope *envelope,
-                            weir_decision *d)
+static void decide_envelope(const weir_intake *in, uint32_t row, weir_decision *d)
 {
-    uint64_t end_ns = envelope->end_ns != 0 ? envelope->end_ns : weir_row_time(&in->rows, row);
+    size_t count;
+    const weir_label *labels = weir_labels_of(&in->rows.labels, row, &count);
+    weir_envelope envelope;
+    if (!weir_envelope_find(labels, count, &envelope)) return;
+    uint64_t end_ns = envelope.end_ns != 0 ? envelope.end_ns : weir_row_time(&in->rows, row);
     uint64_t last_ns = end_ns != 0 ? end_ns - 1 : in->wall_ns;
-    uint64_t first_ns = envelope->start_ns != 0 ? envelope->start_ns : last_ns;
+    uint64_t first_ns = envelope.start_ns != 0 ? envelope.start_ns : last_ns;
     d->time_ns = WEIR_MIN(last_ns, in->latest_ns);
     d->shard = shard_for(in, d->time_ns);
     const weir_plan *plan = weir_plan_of(in, d);
     weir_sketch_type type;
-    if ((envelope->agg_id != 0 && plan->agg_id != 0 && envelope->agg_id != plan->agg_id) ||
-        (weir_sketch_type_parse(envelope->type, &type) && type != plan->type))
+    if ((envelope.agg_id != 0 && plan->agg_id != 0 && envelope.agg_id != plan->agg_id) ||
+        (weir_sketch_type_parse(envelope.type, &type) && type != plan->type))
         return;
     d->fate = WEIR_FATE_ENVELOPE;
     if (first_ns > in->latest_ns || last_ns > in->latest_ns + WEIR_MAX_WINDOW_NS)
         weir_skip(d, WEIR_ASAP_BAD_TIMES);
 }
 
-/* One sweep spares most batches a search in each row. */
-static bool may_have_envelopes(const weir_asap_rows *rows)
+static bool has_frame(const weir_asap_rows *rows, uint32_t row)
 {
-    if (rows->level != WEIR_LEVEL_POINT) return false;
-    return weir_labels_find(rows->labels.labels, rows->labels.starts[rows->count],
-                            WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)) != NULL;
+    return rows->level == WEIR_LEVEL_POINT &&
+           weir_vector_row(&rows->frames, row).type != WEIR_TYPE_MISSING;
 }
 
-weir_status weir_intake_decide(weir_intake *in, weir_error *err)
+/* Reads what else adding the rows will take, while the whole batch can still be nacked. */
+static weir_status read_remainder(weir_intake *in, bool has_envelopes, bool has_totals,
+                                  weir_error *err)
 {
-    const weir_asap_rows *rows = &in->rows;
-    in->decisions = weir_arena_zeroed(rows->arena, rows->count, sizeof *in->decisions);
-    in->passing = WEIR_ARENA_ARRAY(rows->arena, uint8_t, rows->count);
-    if (in->decisions == NULL || in->passing == NULL) return weir_fail_memory(err);
-    bool has_totals = false, has_envelopes = false, search = may_have_envelopes(rows);
-    placing last = {0};
-    place_point(in, last.time_ns, &last.decision);
-    for (uint32_t row = 0; row < rows->count; row++) {
-        weir_decision *d = &in->decisions[row];
-        size_t count;
-        const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
-        weir_envelope envelope;
-        if (!search || weir_labels_find(labels, count, WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)) == NULL) {
-            if (decide_point(in, row, &last, d) != WEIR_OK) return weir_fail_memory(err);
-        } else if (weir_envelope_find(labels, count, &envelope)) {
-            decide_envelope(in, row, &envelope, d);
-        }
-        in->passing_count += in->passing[row] = d->fate == WEIR_FATE_PASS;
-        has_totals |= d->is_total;
-        has_envelopes |= d->fate == WEIR_FATE_ENVELOPE;
-    }
+    weir_asap_rows *rows = &in->rows;
+    bool needs_labels = has_totals;
+    for (size_t i = 0; i < in->state->shard_count; i++)
+        needs_labels |= weir_naming_needs_labels(in->config, rows->by_shard[i].plan);
+    if (needs_labels) WEIR_TRY(weir_asap_rows_read_labels(rows, err));
+
     weir_str origin = in->naming->origin;
     if (has_envelopes)
         WEIR_TRY(weir_asap_rows_fingerprint(rows, origin, in->passing, &in->fingerprint, err));
     return has_totals ? weir_asap_rows_totals(rows, origin, &in->totals, err) : WEIR_OK;
+}
+
+weir_status weir_intake_decide(weir_intake *in, weir_error *err)
+{
+    weir_asap_rows *rows = &in->rows;
+    in->decisions = WEIR_ARENA_ARRAY(rows->arena, weir_decision, rows->count);
+    in->passing = WEIR_ARENA_ARRAY(rows->arena, uint8_t, rows->count);
+    if (in->decisions == NULL || in->passing == NULL) return weir_fail_memory(err);
+    bool has_totals = false, has_envelopes = false;
+    placing last = {0};
+    place_point(in, last.time_ns, &last.decision);
+    for (uint32_t row = 0; row < rows->count; row++) {
+        weir_decision d = {0};
+        if (has_frame(rows, row)) {
+            WEIR_TRY(weir_asap_rows_read_labels(rows, err));
+            decide_envelope(in, row, &d);
+        } else if (decide_point(in, row, &last, &d) != WEIR_OK) {
+            return weir_fail_memory(err);
+        }
+        in->decisions[row] = d;
+        in->passing_count += in->passing[row] = d.fate == WEIR_FATE_PASS;
+        has_totals |= d.is_total;
+        has_envelopes |= d.fate == WEIR_FATE_ENVELOPE;
+    }
+    if (in->passing_count == rows->count) return WEIR_OK;
+    return read_remainder(in, has_envelopes, has_totals, err);
 }

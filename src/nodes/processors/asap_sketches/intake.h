@@ -43,7 +43,7 @@ void weir_intake_add(weir_intake *in);
 
 static inline const weir_plan *weir_plan_of(const weir_intake *in, const weir_decision *d)
 {
-    return &in->state->shards[d->shard]->term->plan;
+    return in->rows.by_shard[d->shard].plan;
 }
 
 static inline void weir_skip(weir_decision *d, weir_asap_metric why)

@@ -21,6 +21,19 @@ void weir_naming_release(weir_naming *naming)
     weir_writer_release(&naming->text);
 }
 
+static bool keeps_all_attributes(const weir_asap_config *config, const weir_plan *plan)
+{
+    return !plan->global_aggregation && plan->aggregate_by.count + config->group_by.count == 0;
+}
+
+bool weir_naming_needs_labels(const weir_asap_config *config, const weir_plan *plan)
+{
+    return keeps_all_attributes(config, plan) ||
+           (config->item == NULL && weir_sketch_has_frequencies(plan->type));
+}
+
+/* ---- Keys ---- */
+
 /* Makes the prefix a key of the origin, resource and metric. False if the resource has too many
  * labels. */
 static bool begin_key(weir_naming *n, const weir_plan *plan, uint32_t row, weir_str metric)
@@ -52,15 +65,19 @@ static bool begin_key(weir_naming *n, const weir_plan *plan, uint32_t row, weir_
 }
 
 /* Returns how many attributes it chose, which are in `n->labels` unless they are too many. */
-static size_t choose_attributes(weir_naming *n, const weir_plan *plan, const weir_label *labels,
-                                size_t count, bool is_envelope)
+static size_t choose_attributes(weir_naming *n, const weir_plan_columns *columns, uint32_t row,
+                                bool is_envelope)
 {
+    const weir_plan *plan = columns->plan;
     size_t chosen = 0;
     for (size_t i = 0; i < plan->aggregate_by.count; i++) {
-        const weir_label *label = weir_labels_find(labels, count, plan->kept[i]);
-        if (label != NULL) n->labels[chosen++] = *label;
+        n->labels[chosen] = weir_label_at(plan->kept[i], &columns->kept[i], row);
+        chosen += n->labels[chosen].type != WEIR_TYPE_MISSING;
     }
-    if (plan->aggregate_by.count > 0 || n->config->group_by.count > 0) return chosen;
+    if (!keeps_all_attributes(n->config, plan)) return chosen;
+
+    size_t count;
+    const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
     for (size_t i = 0; i < count && chosen <= WEIR_KEY_MAX_LABELS; i++)
         if (!is_envelope ||
             !(weir_envelope_owns(labels[i].name) || weir_str_is(labels[i].name, WEIR_LABEL_METRIC)))
@@ -104,16 +121,16 @@ static weir_str metric_of(const weir_naming *n, const weir_plan *plan, uint32_t 
 }
 
 /* Leaves a row's labels in `n->labels`, sorted. False if it belongs in the overflow series. */
-static bool choose_labels(weir_naming *n, const weir_plan *plan, uint32_t row, bool is_envelope,
-                          weir_str sketch, size_t *chosen)
+static bool choose_labels(weir_naming *n, const weir_plan_columns *columns, uint32_t row,
+                          bool is_envelope, weir_str sketch, size_t *chosen)
 {
-    size_t count;
-    const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
-    *chosen = choose_attributes(n, plan, labels, count, is_envelope);
+    size_t count = 0;
+    const weir_label *given = is_envelope ? weir_labels_of(&n->rows->labels, row, &count) : NULL;
+    *chosen = choose_attributes(n, columns, row, is_envelope);
     if (*chosen > WEIR_KEY_MAX_LABELS ||
-        (is_envelope && weir_labels_find(labels, count, WEIR_STR(WEIR_LABEL_OVERFLOW)) != NULL))
+        weir_labels_find(given, count, WEIR_STR(WEIR_LABEL_OVERFLOW)) != NULL)
         return false;
-    *chosen = add_groupings(n, row, *chosen, labels, is_envelope ? count : 0);
+    *chosen = add_groupings(n, row, *chosen, given, count);
     if (sketch.len > 0)
         n->labels[(*chosen)++] =
             (weir_label){WEIR_STR(WEIR_LABEL_SKETCH), sketch, WEIR_TYPE_STRING};
@@ -121,14 +138,15 @@ static bool choose_labels(weir_naming *n, const weir_plan *plan, uint32_t row, b
     return true;
 }
 
-void weir_naming_key(weir_naming *n, const weir_plan *plan, uint32_t row, bool is_envelope,
-                     weir_writer *out)
+void weir_naming_key(weir_naming *n, const weir_plan_columns *columns, uint32_t row,
+                     bool is_envelope, weir_writer *out)
 {
+    const weir_plan *plan = columns->plan;
     weir_str sketch;
     size_t count = 0;
     bool fits =
         begin_key(n, plan, row, metric_of(n, plan, row, is_envelope, &sketch)) &&
-        (plan->global_aggregation || choose_labels(n, plan, row, is_envelope, sketch, &count));
+        (plan->global_aggregation || choose_labels(n, columns, row, is_envelope, sketch, &count));
     if (n->prefix.failed || n->resource.failed) {
         out->failed = true;
     } else if (fits) {
@@ -139,7 +157,12 @@ void weir_naming_key(weir_naming *n, const weir_plan *plan, uint32_t row, bool i
     }
 }
 
-static WEIR_ALWAYS_INLINE weir_fingerprint print_of(weir_str bytes, uint64_t seed)
+/* ---- Fingerprints: the sum of a hash for each part of a key ---- */
+
+/* Values are short, so a call of the hash would cost as much as its work. */
+#define WITH_HASH_INLINED __attribute__((flatten))
+
+static weir_fingerprint print_of(weir_str bytes, uint64_t seed)
 {
     XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.ptr, bytes.len, seed);
     return (weir_fingerprint)hash.high64 << 64 | hash.low64;
@@ -152,41 +175,73 @@ static uint64_t seed_for(size_t place, uint8_t type)
 }
 
 /* No series is remembered under the fingerprint of a prefix that overflows or is not written. */
-static void print_prefix(weir_naming *n, const weir_plan *plan, uint32_t row)
+static weir_fingerprint print_prefix(weir_naming *n, const weir_plan *plan, uint32_t row)
 {
     bool fits = begin_key(n, plan, row, metric_of(n, plan, row, false, &(weir_str){0}));
     bool usable = fits && !n->prefix.failed && !n->resource.failed;
-    n->prefix_print = print_of(usable ? weir_writer_str(&n->prefix) : WEIR_STR(""), weir_hash_seed);
+    return print_of(usable ? weir_writer_str(&n->prefix) : WEIR_STR(""), weir_hash_seed);
 }
 
-weir_fingerprint weir_naming_fingerprint(weir_naming *n, const weir_plan *plan, uint32_t row)
+/* The points of a metric share a prefix, as do the records of a scope. */
+static void print_prefixes(weir_naming *n, const weir_plan *plan, const uint32_t *rows,
+                           size_t count, weir_fingerprint *out)
 {
-    const weir_asap_rows *rows = n->rows;
-    uint32_t run = rows->records != NULL ? rows->records[row] : rows->all_records.parents[row];
-    if (n->printed_plan != plan || n->printed_run != run) print_prefix(n, plan, row);
-    n->printed_plan = plan;
-    n->printed_run = run;
-    weir_fingerprint print = n->prefix_print;
-    if (plan->global_aggregation) return print;
+    const uint32_t *runs =
+        n->rows->records != NULL ? n->rows->records : n->rows->all_records.parents;
+    for (size_t i = 0; i < count; i++) {
+        if (n->printed_plan != plan || n->printed_run != runs[rows[i]]) {
+            n->prefix_print = print_prefix(n, plan, rows[i]);
+            n->printed_plan = plan;
+            n->printed_run = runs[rows[i]];
+        }
+        out[i] = n->prefix_print;
+    }
+}
 
-    size_t count, kept = plan->aggregate_by.count, groupings = n->config->group_by.count;
-    const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
-    for (size_t i = 0; i < kept; i++) {
-        const weir_label *label = weir_labels_find(labels, count, plan->kept[i]);
-        if (label != NULL) print += print_of(label->value, seed_for(i, label->type));
+static WITH_HASH_INLINED void print_column(weir_vector column, size_t place, const uint32_t *rows,
+                                           size_t count, weir_fingerprint *out)
+{
+    uint8_t type = WEIR_TYPE_STRING;
+    uint64_t seed = seed_for(place, type);
+    for (size_t i = 0; i < count; i++) {
+        weir_label label = weir_label_at((weir_str){0}, &column, rows[i]);
+        if (label.type != type) seed = seed_for(place, label.type);
+        type = label.type;
+        out[i] += print_of(label.value, seed);
     }
-    for (size_t i = 0; i < groupings; i++) {
-        weir_label label =
-            weir_label_at((weir_str){0}, &rows->expressions[WEIR_FIRST_GROUPING + i], row);
-        print += print_of(label.value, seed_for(kept + i, label.type));
-    }
-    for (size_t i = 0; kept + groupings == 0 && i < count; i++) {
+}
+
+static WITH_HASH_INLINED weir_fingerprint print_labels(const weir_row_labels *all, uint32_t row)
+{
+    size_t count;
+    const weir_label *labels = weir_labels_of(all, row, &count);
+    weir_fingerprint print = 0;
+    for (size_t i = 0; i < count; i++) {
         weir_str name = labels[i].name;
         print += print_of(labels[i].value,
                           XXH3_64bits_withSeed(name.ptr, name.len, seed_for(i, labels[i].type)));
     }
     return print;
 }
+
+void weir_naming_fingerprints(weir_naming *n, const weir_plan_columns *columns,
+                              const uint32_t *rows, size_t count, weir_fingerprint *out)
+{
+    const weir_plan *plan = columns->plan;
+    print_prefixes(n, plan, rows, count, out);
+    if (plan->global_aggregation) return;
+
+    size_t kept = plan->aggregate_by.count;
+    for (size_t i = 0; i < kept; i++)
+        print_column(columns->kept[i], i, rows, count, out);
+    for (size_t i = 0; i < n->config->group_by.count; i++)
+        print_column(n->rows->expressions[WEIR_FIRST_GROUPING + i], kept + i, rows, count, out);
+    if (keeps_all_attributes(n->config, plan))
+        for (size_t i = 0; i < count; i++)
+            out[i] += print_labels(&n->rows->labels, rows[i]);
+}
+
+/* ---- Items ---- */
 
 bool weir_naming_text(weir_naming *n, const weir_label *label, weir_str *out)
 {

@@ -24,11 +24,16 @@ void weir_naming_init(weir_naming *naming, weir_pool *pool, const weir_asap_conf
                       const weir_asap_rows *rows, weir_str origin);
 void weir_naming_release(weir_naming *naming);
 
-/* Rows that are not envelopes have the same key if they have the same fingerprint. */
-weir_fingerprint weir_naming_fingerprint(weir_naming *naming, const weir_plan *plan, uint32_t row);
+/* Whether naming a row that is no envelope takes all its attributes, and so the rows' labels. */
+bool weir_naming_needs_labels(const weir_asap_config *config, const weir_plan *plan);
+
+/* Fingerprints the listed rows. Those that are not envelopes have the same key if they have the
+ * same fingerprint. */
+void weir_naming_fingerprints(weir_naming *naming, const weir_plan_columns *columns,
+                              const uint32_t *rows, size_t count, weir_fingerprint *out);
 /* These append to `out`. A row with too many labels gets its overflow key. */
-void weir_naming_key(weir_naming *naming, const weir_plan *plan, uint32_t row, bool is_envelope,
-                     weir_writer *out);
+void weir_naming_key(weir_naming *naming, const weir_plan_columns *columns, uint32_t row,
+                     bool is_envelope, weir_writer *out);
 void weir_naming_item(weir_naming *naming, const weir_plan *plan, uint32_t row, weir_writer *out);
 /* True if the item is a string of the batch, and so need not be written. */
 static inline bool weir_naming_borrow_item(const weir_naming *naming, uint32_t row, weir_str *out)

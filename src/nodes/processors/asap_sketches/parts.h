@@ -2,10 +2,12 @@
  *
  *     node.c        settings, and the node's life
  *     intake.c      a batch's rows into sketches, through decide.c and absorb.c
+ *     rows.c        its columns, from which naming.c makes each row's series and item
  *     windows.c     closing windows across cores
+ *     render.c      writing them as estimates, or as the envelopes of carrier.h
  *     delivery.c    sending them, and answering those who fed them
  *     repeats.c     knowing a request of envelopes that has come before
- *     controller.c  polling for plans
+ *     controller.c  polling for plans, which plan.c checks
  *
  * Each core adds points to panes of its own, a shard, and takes no lock for a series that it
  * already has. When the clock closes a pane the core merges it into the shared panes. Whichever
@@ -229,7 +231,7 @@ WEIR_NODISCARD weir_wait *weir_wait_create(weir_node *node, weir_message *messag
 void weir_wait_begin(weir_node *node, weir_wait *wait);
 void weir_waits_abort(weir_node *node);
 
-/* Request headers, to and from the origin of a series key. */
+/* Writes request headers as the origin of a series key. */
 void weir_origin_write(weir_writer *writer, const weir_captured *headers);
 
 /* These need the lock. */

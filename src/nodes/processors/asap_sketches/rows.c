@@ -22,65 +22,121 @@ static weir_status read_structure(weir_asap_rows *rows, weir_error *err)
     return WEIR_OK;
 }
 
-static weir_status read_fields(weir_asap_rows *rows, weir_error *err)
+/* Columns that are read together, in one pass over the batch, and where each is to go. */
+typedef struct column_list {
+    weir_path *paths;
+    weir_vector **targets;
+    size_t count;
+} column_list;
+
+static void want(column_list *list, weir_path path, weir_vector *target)
 {
-    static const weir_field fields[WEIR_SIGNAL_COUNT][2] = {
-        [WEIR_LOGS] = {WEIR_FIELD_TIME, WEIR_FIELD_OBSERVED_TIME},
-        [WEIR_TRACES] = {WEIR_FIELD_START_TIME, WEIR_FIELD_DURATION},
-        [WEIR_METRICS] = {WEIR_FIELD_TIME, WEIR_FIELD_VALUE},
-    };
-    weir_signal signal = rows->batch->signal;
-    const weir_path paths[] = {
-        {WEIR_LEVEL_RECORD, WEIR_FIELD_NAME},
-        {WEIR_LEVEL_RECORD, WEIR_FIELD_TEMPORALITY},
-        {rows->level, fields[signal][0]},
-        {rows->level, fields[signal][1]},
-    };
-    weir_vector columns[WEIR_COUNT_OF(paths)];
-    WEIR_TRY(
-        weir_batch_project(rows->batch, paths, WEIR_COUNT_OF(paths), rows->arena, columns, err));
-    rows->names = columns[0];
-    rows->temporalities = columns[1];
-    rows->time = columns[2];
-    *(signal == WEIR_METRICS ? &rows->values : &rows->other_time) = columns[3];
-    return WEIR_OK;
+    list->paths[list->count] = path;
+    list->targets[list->count++] = target;
 }
 
-/* An attribute is among the labels already, which spares another pass over the batch. */
-static weir_status evaluate(const weir_node *node, weir_asap_rows *rows, size_t index,
-                            weir_error *err)
+static weir_path attribute(const weir_asap_rows *rows, weir_str key)
+{
+    return (weir_path){rows->level, WEIR_FIELD_ATTRIBUTE, key};
+}
+
+enum { MAX_FIELDS = 5 };
+
+static void want_fields(column_list *list, weir_asap_rows *rows)
+{
+    weir_level level = rows->level;
+    want(list, (weir_path){WEIR_LEVEL_RECORD, WEIR_FIELD_NAME}, &rows->names);
+    if (rows->batch->signal == WEIR_LOGS) {
+        want(list, (weir_path){level, WEIR_FIELD_TIME}, &rows->time);
+        want(list, (weir_path){level, WEIR_FIELD_OBSERVED_TIME}, &rows->other_time);
+    } else if (rows->batch->signal == WEIR_TRACES) {
+        want(list, (weir_path){level, WEIR_FIELD_START_TIME}, &rows->time);
+        want(list, (weir_path){level, WEIR_FIELD_DURATION}, &rows->other_time);
+    } else {
+        want(list, (weir_path){WEIR_LEVEL_RECORD, WEIR_FIELD_TEMPORALITY}, &rows->temporalities);
+        want(list, (weir_path){level, WEIR_FIELD_TIME}, &rows->time);
+        want(list, (weir_path){level, WEIR_FIELD_VALUE}, &rows->values);
+        want(list, attribute(rows, WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)), &rows->frames);
+    }
+}
+
+static size_t most_columns(const weir_plan *plan)
+{
+    return plan->aggregate_by.count + plan->matchers.count;
+}
+
+/* False if memory ran out. */
+static bool want_plan(column_list *list, const weir_asap_rows *rows, const weir_plan *plan,
+                      weir_plan_columns *out)
+{
+    weir_vector *next = WEIR_ARENA_ARRAY(rows->arena, weir_vector, most_columns(plan));
+    if (next == NULL) return false;
+    *out = (weir_plan_columns){plan, next, next + plan->aggregate_by.count};
+    for (size_t i = 0; i < plan->aggregate_by.count; i++)
+        want(list, attribute(rows, plan->kept[i]), next++);
+    for (size_t i = 0; i < plan->matchers.count; i++) {
+        weir_str name = weir_str_of(plan->matchers.items[i].name);
+        if (name.len > 0) want(list, attribute(rows, name), next++);
+    }
+    return true;
+}
+
+/* An expression that only reads an attribute joins the list. Any other is evaluated now. */
+static weir_status want_expressions(column_list *list, weir_asap_rows *rows, const weir_node *node,
+                                    weir_error *err)
 {
     const weir_asap_config *config = node->config;
     const weir_asap_state *state = node->state;
-    weir_vector *out = &rows->expressions[index];
-    weir_str key;
-    if (!weir_opl_is_own_attribute(config->expressions[index], &key))
-        return weir_opl_evaluate(state->expressions[index], rows->batch, rows->arena, out, err);
-
-    if (!weir_vector_create(rows->arena, rows->count, out)) return weir_fail_memory(err);
-    for (uint32_t row = 0; row < rows->count; row++) {
-        size_t count;
-        const weir_label *labels = weir_labels_of(&rows->labels, row, &count);
-        const weir_label *label = weir_labels_find(labels, count, key);
-        if (label != NULL) weir_vector_set(out, row, weir_label_value(label));
+    for (size_t i = 0; i < WEIR_MAX_EXPRESSIONS; i++) {
+        if (state->expressions[i] == NULL) continue;
+        weir_str key;
+        if (weir_opl_is_own_attribute(config->expressions[i], &key))
+            want(list, attribute(rows, key), &rows->expressions[i]);
+        else
+            WEIR_TRY(weir_opl_evaluate(state->expressions[i], rows->batch, rows->arena,
+                                       &rows->expressions[i], err));
     }
+    return WEIR_OK;
+}
+
+static weir_status read_columns(weir_asap_rows *rows, const weir_node *node, weir_error *err)
+{
+    const weir_asap_state *state = node->state;
+    size_t most = MAX_FIELDS + WEIR_MAX_EXPRESSIONS;
+    for (size_t i = 0; i < state->shard_count; i++)
+        most += most_columns(&state->shards[i]->term->plan);
+    column_list list = {WEIR_ARENA_ARRAY(rows->arena, weir_path, most),
+                        WEIR_ARENA_ARRAY(rows->arena, weir_vector *, most)};
+    weir_vector *columns = WEIR_ARENA_ARRAY(rows->arena, weir_vector, most);
+    if (list.paths == NULL || list.targets == NULL || columns == NULL) return weir_fail_memory(err);
+
+    want_fields(&list, rows);
+    for (size_t i = 0; i < state->shard_count; i++)
+        if (!want_plan(&list, rows, &state->shards[i]->term->plan, &rows->by_shard[i]))
+            return weir_fail_memory(err);
+    WEIR_TRY(want_expressions(&list, rows, node, err));
+    WEIR_TRY(weir_batch_project(rows->batch, list.paths, list.count, rows->arena, columns, err));
+    for (size_t i = 0; i < list.count; i++)
+        *list.targets[i] = columns[i];
     return WEIR_OK;
 }
 
 weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *arena,
                                 weir_asap_rows *out, weir_error *err)
 {
-    const weir_asap_state *state = node->state;
     *out = (weir_asap_rows){batch, arena,
                             batch->signal == WEIR_METRICS ? WEIR_LEVEL_POINT : WEIR_LEVEL_RECORD};
     WEIR_TRY(read_structure(out, err));
-    WEIR_TRY(read_fields(out, err));
-    WEIR_TRY(weir_row_labels_read(batch, out->level, out->count, arena, &out->labels, err));
-    WEIR_TRY(weir_row_labels_read(batch, WEIR_LEVEL_RESOURCE, out->resource_count, arena,
-                                  &out->resource_labels, err));
-    for (size_t i = 0; i < WEIR_MAX_EXPRESSIONS; i++)
-        if (state->expressions[i] != NULL) WEIR_TRY(evaluate(node, out, i, err));
-    return WEIR_OK;
+    WEIR_TRY(read_columns(out, node, err));
+    return weir_row_labels_read(batch, WEIR_LEVEL_RESOURCE, out->resource_count, arena,
+                                &out->resource_labels, err);
+}
+
+weir_status weir_asap_rows_read_labels(weir_asap_rows *rows, weir_error *err)
+{
+    if (rows->labels.starts != NULL) return WEIR_OK;
+    return weir_row_labels_read(rows->batch, rows->level, rows->count, rows->arena, &rows->labels,
+                                err);
 }
 
 static uint64_t unsigned_at(const weir_vector *vector, uint32_t row)

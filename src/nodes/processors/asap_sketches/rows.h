@@ -1,9 +1,17 @@
-/* What the node needs of a batch, as columns. A row is a metric's point, a log record or a span. */
+/* What the node needs of a batch, as columns. A row is a metric's point, a log record or a span.
+ * The attributes that settings name are columns too, so the others are decoded only if needed. */
 #pragma once
 
 #include "nodes/processors/asap_sketches/carrier.h"
 #include "nodes/processors/asap_sketches/parts.h"
 #include "pdata/batch.h"
+
+/* The attributes that a plan names, for each row. */
+typedef struct weir_plan_columns {
+    const weir_plan *plan;
+    const weir_vector *kept;    /* Those of aggregate_by. */
+    const weir_vector *matched; /* One for each matcher that names an attribute. */
+} weir_plan_columns;
 
 typedef struct weir_asap_rows {
     weir_batch *batch;
@@ -14,18 +22,22 @@ typedef struct weir_asap_rows {
     weir_rows scopes, all_records;
     uint32_t resource_count;
 
-    weir_vector names, temporalities; /* For each record. */
-    weir_vector time;                 /* For each row. */
-    weir_vector values;               /* Only for points. */
-    weir_vector other_time;           /* Only for the rest. */
-    weir_row_labels labels, resource_labels;
+    weir_vector names, temporalities;              /* For each record. */
+    weir_vector time;                              /* For each row. */
+    weir_vector values, frames;                    /* Only for points. A frame marks an envelope. */
+    weir_vector other_time;                        /* Only for the rest. */
     weir_vector expressions[WEIR_MAX_EXPRESSIONS]; /* Those that the node has. */
+    weir_plan_columns by_shard[WEIR_MAX_TERMS];
+    weir_row_labels resource_labels;
+    weir_row_labels labels; /* Only after weir_asap_rows_read_labels. */
 } weir_asap_rows;
 
 /* The result points into the batch and the arena. */
 WEIR_NODISCARD weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch,
                                                weir_arena *arena, weir_asap_rows *out,
                                                weir_error *err);
+/* Reads every attribute of the rows, unless that has been done. */
+WEIR_NODISCARD weir_status weir_asap_rows_read_labels(weir_asap_rows *rows, weir_error *err);
 
 static inline uint32_t weir_row_record(const weir_asap_rows *rows, uint32_t row)
 {
@@ -59,6 +71,8 @@ static inline bool weir_row_is_cumulative(const weir_asap_rows *rows, uint32_t r
                CUMULATIVE &&
            weir_vector_row(&rows->values, row).type != WEIR_TYPE_MISSING;
 }
+
+/* ---- These need the labels. ---- */
 
 /* For each point, all of a weir_total but its value. `origin` tells tenants' streams apart. */
 WEIR_NODISCARD weir_status weir_asap_rows_totals(const weir_asap_rows *rows, weir_str origin,
