@@ -4,6 +4,8 @@
 #include "net/dialer.h"
 #include "net/headers.h"
 
+enum { WEIR_MAX_RESPONSE_HEAD_BYTES = 64 * 1024 };
+
 typedef struct weir_client_config {
     weir_endpoint_config endpoint; /* The path of its URL is not used: each call names its own. */
     /* Sent with every call, unless the call has a field of the same name. A "host" replaces the

@@ -75,18 +75,40 @@ static bool keep_texts(weir_client_base *base, const weir_client_config *config,
     return base->endpoint != NULL && base->authority.ptr != NULL && base->encoding.ptr != NULL;
 }
 
-weir_status weir_client_base_init(weir_client_base *base, uv_loop_t *loop, weir_pool *pool,
-                                  const weir_client_config *config,
-                                  const weir_dialer_handler *handler, void *context,
-                                  weir_error *err)
+static void destroy(weir_client_base *base)
 {
-    *base = (weir_client_base){
-        .arena = weir_arena_on(pool),
-        .max_response_bytes = config->max_response_bytes,
-        .max_connection_age_ns = config->max_connection_age_ns,
-    };
-    WEIR_DEFAULT(base->max_response_bytes, 4 * WEIR_MIB);
-    WEIR_DEFAULT(base->max_connection_age_ns, WEIR_NEVER);
+    weir_arena_release(&base->arena);
+    if (base->net != NULL) weir_net_release(base->net);
+    weir_free(base);
+}
+
+static void run_task(weir_task *task)
+{
+    weir_client_base *base = WEIR_CONTAINER_OF(task, weir_client_base, task);
+    if (base->closed)
+        destroy(base);
+    else
+        base->handler->review(base);
+}
+
+/* Each call's own task fails it, since a callback from here could change the list. */
+static void on_alarm(void *context)
+{
+    weir_client_base *base = context;
+    WEIR_LIST_EACH (link, &base->calls) {
+        weir_call_base *call = WEIR_CONTAINER_OF(link, weir_call_base, link);
+        if (weir_net_now(base->net) < call->deadline_ns)
+            weir_alarm_ring_by(base->alarm, call->deadline_ns);
+        else
+            weir_net_defer(base->net, &call->task);
+    }
+    weir_client_review(base);
+}
+
+static weir_status set_up(weir_client_base *base, uv_loop_t *loop, const weir_client_config *config,
+                          weir_error *err)
+{
+    weir_pool *pool = base->arena.pool;
     weir_url url;
     WEIR_TRY(weir_endpoint_url(&config->endpoint, &url, err));
     WEIR_TRY(read_compression(config, &base->codec, &base->level, err));
@@ -94,20 +116,62 @@ weir_status weir_client_base_init(weir_client_base *base, uv_loop_t *loop, weir_
     base->secure = url.secure;
 
     base->net = weir_net_acquire(loop, pool);
-    if (base->net == NULL) return weir_fail_memory(err);
-    weir_status status = keep_texts(base, config, &url)
-                             ? weir_dialer_create(loop, pool, &config->endpoint, handler, context,
-                                                  &base->dialer, err)
-                             : weir_fail_memory(err);
-    if (status != WEIR_OK) weir_client_base_release(base);
+    if (base->net != NULL) base->alarm = weir_alarm_create(base->net, on_alarm, base);
+    if (base->alarm == NULL || !keep_texts(base, config, &url)) return weir_fail_memory(err);
+    return weir_dialer_create(loop, pool, &config->endpoint, &base->handler->dialer, base,
+                              &base->dialer, err);
+}
+
+weir_status weir_client_create(uv_loop_t *loop, weir_pool *pool, const weir_client_config *config,
+                               const weir_client_handler *handler, size_t size, void **out,
+                               weir_error *err)
+{
+    weir_client_base *base = *out = weir_alloc_zeroed(pool, 1, size);
+    if (base == NULL) return weir_fail_memory(err);
+    *base = (weir_client_base){
+        .handler = handler,
+        .arena = weir_arena_on(pool),
+        .max_response_bytes = config->max_response_bytes,
+        .max_connection_age_ns = config->max_connection_age_ns,
+        .task = {.run = run_task},
+    };
+    WEIR_DEFAULT(base->max_response_bytes, 4 * WEIR_MIB);
+    WEIR_DEFAULT(base->max_connection_age_ns, WEIR_NEVER);
+    weir_list_init(&base->calls);
+    weir_list_init(&base->waiting);
+    weir_list_init(&base->connections);
+
+    weir_status status = set_up(base, loop, config, err);
+    if (status != WEIR_OK) {
+        weir_alarm_destroy(base->alarm);
+        destroy(base);
+        *out = NULL;
+    }
     return status;
 }
 
-void weir_client_base_release(weir_client_base *base)
+void weir_client_close(weir_client_base *base)
 {
+    base->closed = true;
     weir_dialer_close(base->dialer);
-    weir_arena_release(&base->arena);
-    weir_net_release(base->net);
+    weir_alarm_destroy(base->alarm);
+    weir_client_review(base);
+}
+
+void weir_client_add_call(weir_client_base *base, weir_call_base *call)
+{
+    weir_list_append(&base->calls, &call->link);
+    weir_list_append(&base->waiting, &call->place);
+    weir_alarm_ring_by(base->alarm, call->deadline_ns);
+}
+
+void weir_client_end_call(weir_client_base *base, weir_call_base *call)
+{
+    WEIR_ASSERT(!call->done);
+    call->done = true;
+    weir_list_remove(&call->link);
+    weir_list_remove(&call->place);
+    weir_net_defer(base->net, &call->task);
 }
 
 static bool is_target(weir_str target)

@@ -30,8 +30,6 @@ typedef struct weir_grpc_call_config {
     void (*on_done)(void *context, const weir_grpc_result *result);
     /* For streams: each message from the server, decompressed. */
     void (*on_message)(void *context, weir_slice *message);
-    /* Optional, for streams: it has a connection, and so what is sent no longer waits for one. */
-    void (*on_open)(void *context);
     /* Optional, for streams: the connection is being retired. End this stream and open another. */
     void (*on_drain)(void *context);
     void *context;
@@ -59,5 +57,4 @@ WEIR_NODISCARD weir_status weir_grpc_call_send(weir_grpc_call *call, const weir_
                                                size_t part_count, weir_error *err);
 /* Tells the server that no more messages follow. Its own still arrive, and then on_done. */
 void weir_grpc_call_end(weir_grpc_call *call);
-size_t weir_grpc_call_unsent_bytes(const weir_grpc_call *call);
 void weir_grpc_call_cancel(weir_grpc_call *call);

@@ -23,7 +23,7 @@ typedef struct weir_http_result {
 } weir_http_result;
 
 typedef struct weir_http_call_config {
-    const char *method;       /* "POST". */
+    const char *method;       /* "POST". Any but HEAD, whose answers are framed otherwise. */
     weir_str target;          /* The path and any query: "/". */
     const char *content_type; /* Or NULL. */
     weir_headers headers;

@@ -240,11 +240,6 @@ static void on_grpc_message(void *context, weir_slice *message)
     note_response(context, *message);
 }
 
-static void on_grpc_open(void *context)
-{
-    ((outcome *)context)->opened = true;
-}
-
 static void on_grpc_drain(void *context)
 {
     ((outcome *)context)->told_to_drain = true;
@@ -268,7 +263,6 @@ weir_grpc_call_config grpc_config(const char *path, outcome *out)
     return (weir_grpc_call_config){.path = path,
                                    .on_done = on_grpc_done,
                                    .on_message = on_grpc_message,
-                                   .on_open = on_grpc_open,
                                    .on_drain = on_grpc_drain,
                                    .context = out};
 }

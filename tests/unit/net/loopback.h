@@ -80,7 +80,7 @@ typedef struct outcome {
     size_t size;    /* Of the response, or of all of a stream's. */
     bool is_sample; /* The last of them is a sample. */
     size_t messages;
-    bool opened, told_to_drain;
+    bool told_to_drain;
 } outcome;
 
 weir_grpc_call_config grpc_config(const char *path, outcome *out);

@@ -1,4 +1,5 @@
 /* The gRPC channel against the server, and each against a bare HTTP/2 peer. */
+#include "net/grpc_client_parts.h"
 #include "net/hpack.h"
 #include "unit/net/loopback.h"
 
@@ -147,7 +148,7 @@ TEST(a_paused_stream_holds_its_sender_back_and_loses_nothing)
     RUN_UNTIL(out.messages == 1);
     assert_echoed(call_grpc("/echo", 200000), 200000); /* Its neighbours are not held back. */
     assert_int_equal(out.messages, 1);
-    assert_true(weir_grpc_call_unsent_bytes(call) > 15 * 30000);
+    assert_true(call->stream.output.bytes > 15 * 30000);
 
     for (size_t seen = 1; seen <= 21; seen++) {
         RUN_UNTIL(out.messages == seen);
@@ -156,7 +157,6 @@ TEST(a_paused_stream_holds_its_sender_back_and_loses_nothing)
     }
     RUN_UNTIL(out.done);
     assert_echoed(out, 20 * 30000);
-    assert_true(out.opened);
 }
 
 TEST(calls_fail_while_the_server_is_down_and_succeed_once_it_is_up)
