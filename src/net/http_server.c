@@ -18,7 +18,6 @@ void weir_connection_close(weir_connection *c)
     c->closed = true;
     weir_http_server *server = c->server;
     weir_list_remove(&c->link);
-    server->connection_count--;
     weir_net_defer(server->net, &c->task);
     if (server->draining) weir_net_defer(server->net, &server->task);
 
@@ -55,8 +54,8 @@ static void on_alarm(void *context)
         next = c->protocol->check_time(c, now);
     } else {
         uint64_t patience = c->server->config.header_timeout_ns;
-        next = weir_time_after(c->quiet_since_ns,
-                               c->draining ? WEIR_MIN(patience, WEIR_DRAIN_GRACE_NS) : patience);
+        if (c->draining) patience = WEIR_MIN(patience, WEIR_NEWCOMER_GRACE_NS);
+        next = weir_time_after(c->quiet_since_ns, patience);
         if (now >= next && !weir_socket_has_input(c->socket)) weir_connection_close(c);
     }
     weir_connection_check_by(c, c->draining ? next : WEIR_MIN(next, c->drain_ns));
@@ -80,7 +79,7 @@ static void on_first_bytes(void *context, weir_str bytes)
     }
     if (earlier.len > 0) c->protocol->receive(c, earlier);
     if (!c->closed) c->protocol->receive(c, bytes);
-    if (!c->closed && c->draining) c->protocol->drain(c);
+    if (!c->closed && c->draining) weir_connection_drain(c); /* Only now can it be told. */
 }
 
 static void on_early_end(void *context, weir_net_fault fault WEIR_UNUSED,
@@ -108,18 +107,25 @@ static void on_accept(void *context, weir_socket *socket)
         .server = server,
         .socket = socket,
         .quiet_since_ns = weir_net_now(net),
-        .drain_ns = weir_net_after(net, age_ns),
+        .drain_ns = server->draining ? 0 : weir_net_after(net, age_ns),
         .alarm = alarm,
         .task = {.run = free_connection},
     };
     weir_list_init(&c->exchanges);
     weir_list_append(&server->connections, &c->link);
-    server->connection_count++;
 
     weir_socket_limit_reads(socket, FIRST_READ_BYTES);
     weir_socket_start(socket, &handler, c);
     weir_connection_check_by(
         c, WEIR_MIN(c->drain_ns, weir_net_after(net, server->config.header_timeout_ns)));
+}
+
+static void on_listener_drained(void *context)
+{
+    weir_http_server *server = context;
+    weir_listener_close(server->listener);
+    server->listener = NULL;
+    weir_net_defer(server->net, &server->task);
 }
 
 static void run_task(weir_task *task)
@@ -129,7 +135,8 @@ static void run_task(weir_task *task)
         weir_gate_release(server->gate);
         weir_net_release(server->net);
         weir_free(server);
-    } else if (server->connection_count == 0 && !server->drained) {
+    } else if (server->listener == NULL && weir_list_is_empty(&server->connections) &&
+               !server->drained) {
         server->drained = true;
         if (server->config.on_drained != NULL) server->config.on_drained(server->config.context);
     }
@@ -177,6 +184,7 @@ weir_status weir_http_server_create(uv_loop_t *loop, weir_pool *pool, int fd,
         .tcp = config->tcp,
         .max_connections = config->max_connections,
         .on_accept = on_accept,
+        .on_drained = on_listener_drained,
         .context = server,
     };
     weir_status status = weir_listener_create(loop, pool, fd, &listening, &server->listener, err);
@@ -189,15 +197,14 @@ weir_status weir_http_server_create(uv_loop_t *loop, weir_pool *pool, int fd,
 
 void weir_http_server_drain(weir_http_server *server)
 {
+    if (server->draining) return;
     server->draining = true;
-    weir_listener_close(server->listener);
-    server->listener = NULL;
+    weir_listener_drain(server->listener);
     WEIR_LIST_EACH (link, &server->connections) {
         weir_connection *c = WEIR_CONTAINER_OF(link, weir_connection, link);
         if (!c->draining) c->drain_ns = 0;
         weir_connection_check_by(c, 0);
     }
-    weir_net_defer(server->net, &server->task);
 }
 
 void weir_http_server_close(weir_http_server *server)
@@ -208,9 +215,4 @@ void weir_http_server_close(weir_http_server *server)
     WEIR_LIST_EACH (link, &server->connections)
         weir_connection_close(WEIR_CONTAINER_OF(link, weir_connection, link));
     weir_net_defer(server->net, &server->task);
-}
-
-size_t weir_http_server_connection_count(const weir_http_server *server)
-{
-    return server->connection_count;
 }

@@ -90,7 +90,6 @@ WEIR_NODISCARD weir_status weir_http_server_create(uv_loop_t *loop, weir_pool *p
 void weir_http_server_drain(weir_http_server *server);
 /* Drops every connection and request, and what is unsent. Accepts NULL. */
 void weir_http_server_close(weir_http_server *server);
-size_t weir_http_server_connection_count(const weir_http_server *server);
 
 /* Reads the body, which may be empty. `handler` must outlive the request. */
 void weir_http_accept(weir_http_request *request, const weir_request_handler *handler,

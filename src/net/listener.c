@@ -16,12 +16,13 @@ struct weir_listener {
     weir_listener_config config;
     char name[MAX_NAME_SIZE];
     weir_tls *tls;
-    int fd; /* -1 once closed. */
+    int fd; /* -1 once it drains or is closed. */
     uv_poll_t poll;
     weir_alarm *alarm;
     weir_link handshakes;
     size_t sockets; /* Open ones, handed out or not. */
-    bool poll_closed;
+    uint64_t drain_deadline_ns;
+    bool closed, poll_closed;
 };
 
 typedef struct handshake {
@@ -32,9 +33,8 @@ typedef struct handshake {
 
 static void on_readable(uv_poll_t *poll, int status, int events);
 
-static void resume(void *context)
+static void resume(weir_listener *listener)
 {
-    weir_listener *listener = context;
     if (!uv_is_active((uv_handle_t *)&listener->poll))
         uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
@@ -42,7 +42,7 @@ static void resume(void *context)
 /* The listener's memory lasts as long as a socket can still report to it. */
 static void free_if_unused(weir_listener *listener)
 {
-    if (listener->poll_closed && listener->sockets == 0) weir_free(listener);
+    if (listener->closed && listener->poll_closed && listener->sockets == 0) weir_free(listener);
 }
 
 static void on_socket_closed(void *watcher)
@@ -57,8 +57,15 @@ static weir_socket *end_handshake(handshake *h)
 {
     weir_socket *socket = h->socket;
     weir_list_remove(&h->link);
+    if (h->listener->fd < 0) weir_alarm_ring_by(h->listener->alarm, 0);
     weir_free(h);
     return socket;
+}
+
+static void drop_handshakes(weir_listener *listener)
+{
+    WEIR_LIST_EACH (link, &listener->handshakes)
+        weir_socket_close(end_handshake(WEIR_CONTAINER_OF(link, handshake, link)));
 }
 
 static void on_handshake_done(void *context)
@@ -129,10 +136,23 @@ static void on_readable(uv_poll_t *poll, int status, int events WEIR_UNUSED)
     }
 }
 
+static void on_alarm(void *context)
+{
+    weir_listener *listener = context;
+    if (listener->fd >= 0)
+        resume(listener);
+    else if (weir_list_is_empty(&listener->handshakes))
+        listener->config.on_drained(listener->config.context);
+    else if (weir_net_now(listener->net) < listener->drain_deadline_ns)
+        weir_alarm_ring_by(listener->alarm, listener->drain_deadline_ns);
+    else
+        drop_handshakes(listener);
+}
+
 static weir_status set_up(weir_listener *listener, weir_error *err)
 {
     const weir_listener_config *config = &listener->config;
-    listener->alarm = weir_alarm_create(listener->net, resume, listener);
+    listener->alarm = weir_alarm_create(listener->net, on_alarm, listener);
     if (listener->alarm == NULL) return weir_fail_memory(err);
     if (config->tls != NULL)
         WEIR_TRY(weir_tls_create(config->tls, WEIR_TLS_SERVER,
@@ -188,13 +208,27 @@ static void on_poll_closed(uv_handle_t *poll)
     free_if_unused(listener);
 }
 
-void weir_listener_close(weir_listener *listener)
+static void stop_listening(weir_listener *listener)
 {
-    if (listener == NULL) return;
+    if (listener->fd < 0) return;
     uv_close((uv_handle_t *)&listener->poll, on_poll_closed);
     close(listener->fd);
     listener->fd = -1;
-    WEIR_LIST_EACH (link, &listener->handshakes)
-        weir_socket_close(end_handshake(WEIR_CONTAINER_OF(link, handshake, link)));
+}
+
+void weir_listener_drain(weir_listener *listener)
+{
+    stop_listening(listener);
+    listener->drain_deadline_ns = weir_net_after(listener->net, WEIR_NEWCOMER_GRACE_NS);
+    weir_alarm_ring_by(listener->alarm, 0);
+}
+
+void weir_listener_close(weir_listener *listener)
+{
+    if (listener == NULL) return;
+    stop_listening(listener);
+    drop_handshakes(listener);
     tear_down(listener);
+    listener->closed = true;
+    free_if_unused(listener);
 }

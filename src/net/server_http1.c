@@ -7,6 +7,9 @@
 
 /* A client that closes its sending side may have left, or may be waiting for its answer. */
 #define HALF_CLOSED_GRACE_NS WEIR_SECOND_NS
+/* How long a draining connection must have been quiet before it is closed: a request that is
+ * already on its way is better served than cut off. */
+#define DRAIN_GRACE_NS (100 * WEIR_MILLISECOND_NS)
 
 enum {
     HEAD_READ_BYTES = 16384, /* These bound what a request that must wait has already cost. */
@@ -248,7 +251,7 @@ static uint64_t check_time(weir_connection *c, uint64_t now_ns)
             weir_time_after(WEIR_MAX(s->begun_ns, c->quiet_since_ns), config->header_timeout_ns);
     else
         deadline_ns = weir_time_after(c->quiet_since_ns,
-                                      c->draining ? WEIR_DRAIN_GRACE_NS : config->idle_timeout_ns);
+                                      c->draining ? DRAIN_GRACE_NS : config->idle_timeout_ns);
     if (now_ns < deadline_ns) return deadline_ns;
     if (s->exchange == NULL && !is_blocked(s) && weir_socket_has_input(c->socket)) return now_ns;
 

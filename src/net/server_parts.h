@@ -8,10 +8,6 @@
 #include "net/http2.h"
 #include "net/intake.h"
 
-/* How long a draining connection must have been quiet before it is closed: a request that is
- * already on its way is better served than cut off. */
-#define WEIR_DRAIN_GRACE_NS (100 * WEIR_MILLISECOND_NS)
-
 typedef struct weir_connection weir_connection;
 typedef struct weir_exchange weir_exchange;
 
@@ -22,7 +18,6 @@ struct weir_http_server {
     weir_http_server_config config;
     weir_listener *listener;
     weir_link connections;
-    size_t connection_count;
     weir_task task;
     bool draining, drained, closed;
 };
@@ -70,7 +65,7 @@ struct weir_connection {
 
 /* Owners that hold one of its requests are told, unless the server is closed. */
 void weir_connection_close(weir_connection *connection);
-/* Starts to drain. Only check_time may call it. */
+/* Starts to drain. It may call back, so no callback of the protocol may call it. */
 void weir_connection_drain(weir_connection *connection);
 /* Has check_time called by `time_ns`. */
 void weir_connection_check_by(weir_connection *connection, uint64_t time_ns);

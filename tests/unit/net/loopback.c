@@ -1,6 +1,7 @@
 #include "unit/net/loopback.h"
 
 #include "base/bytes.h"
+#include "net/server_parts.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -174,6 +175,14 @@ void loopback_stop_server(void)
         lo.held[i].request = NULL;
         loopback_answer_held(i);
     }
+}
+
+size_t loopback_connection_count(void)
+{
+    size_t count = 0;
+    WEIR_LIST_EACH (link, &lo.server->connections)
+        count++;
+    return count;
 }
 
 /* The clients */

@@ -61,6 +61,7 @@ int loopback_listen(void);
 weir_status loopback_try_serve(weir_http_server_config config);
 void loopback_serve(weir_http_server_config config);
 void loopback_stop_server(void);
+size_t loopback_connection_count(void);
 /* Answers with what was received. */
 void loopback_answer_held(size_t index);
 /* Creates `lo.channel` and `lo.client`, for `lo.url` unless the settings name another. */

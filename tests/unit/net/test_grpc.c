@@ -220,7 +220,7 @@ TEST(connections_that_age_on_either_side_cost_no_call)
             RUN_UNTIL(stream.done);
         }
     }
-    RUN_UNTIL(weir_http_server_connection_count(lo.server) == 0);
+    RUN_UNTIL(loopback_connection_count() == 0);
 }
 
 TEST(an_idle_connection_is_closed_but_not_while_it_is_owed_an_answer)
@@ -235,7 +235,7 @@ TEST(an_idle_connection_is_closed_but_not_while_it_is_owed_an_answer)
     raw_expect_frame(&idle, H2_GOAWAY, 0, NULL);
     raw_close(&idle);
     loopback_answer_held(0);
-    RUN_UNTIL(weir_http_server_connection_count(lo.server) == 0);
+    RUN_UNTIL(loopback_connection_count() == 0);
     assert_echoed(out, 1);
 }
 
@@ -420,7 +420,7 @@ TEST(a_callback_may_close_the_channel_and_none_follows)
         for (int i = 0; i < 5; i++)
             assert_ok(weir_grpc_call_unary(lo.channel, &config, NULL, 0, NULL, &lo.err), lo.err);
         RUN_UNTIL(count > 0);
-        if (server_is_up) RUN_UNTIL(weir_http_server_connection_count(lo.server) == 0);
+        if (server_is_up) RUN_UNTIL(loopback_connection_count() == 0);
         loopback_stop_server();
         loopback_turn();
         assert_int_equal(count, 1);

@@ -240,6 +240,21 @@ TEST(a_draining_server_finishes_what_is_in_flight)
     raw_expect_close(&busy);
 }
 
+TEST(a_draining_server_waits_longer_for_a_newcomer_than_for_a_client_that_has_spoken)
+{
+    raw_peer newcomer, regular;
+    serve_raw((weir_http_server_config){0}, &newcomer);
+    raw_connect(&regular);
+    SEND(&regular, "GET /echo HTTP/1.1\r\n\r\n");
+    EXPECT(&regular, " 200 ");
+    weir_http_server_drain(lo.server);
+    raw_expect_close(&regular);
+    SEND(&newcomer, POST("/echo") "Content-Length: 2\r\n\r\nhi");
+    EXPECT(&newcomer, "connection: close\r\ncontent-length: 2\r\n\r\nhi");
+    raw_expect_close(&newcomer);
+    RUN_UNTIL(lo.drained);
+}
+
 TEST(a_request_that_is_waiting_in_the_kernel_is_not_taken_for_idleness)
 {
     raw_peer peer;
@@ -274,7 +289,7 @@ TEST(calls_share_a_bounded_pool_and_keep_their_deadlines)
         RUN_UNTIL(outs[i].done);
         assert_echoed(outs[i], 10 + i);
     }
-    assert_int_equal(weir_http_server_connection_count(lo.server), 2);
+    assert_int_equal(loopback_connection_count(), 2);
 }
 
 TEST(a_stale_connection_costs_no_request_but_a_fresh_one_that_breaks_does)
@@ -355,20 +370,22 @@ TEST(a_target_or_header_cannot_smuggle_a_line)
     assert_null(strstr(lo.err.message, "secret"));
 }
 
-TEST_MAIN(LOOPBACK_TEST(bodies_of_every_size_and_encoding_come_back_whole_on_one_connection),
-          LOOPBACK_TEST(a_request_may_arrive_a_byte_at_a_time),
-          LOOPBACK_TEST(pipelined_requests_are_answered_in_order_even_after_a_half_close),
-          LOOPBACK_TEST(continue_is_sent_only_once_the_body_is_wanted),
-          LOOPBACK_TEST(old_clients_and_offers_to_upgrade_are_served),
-          LOOPBACK_TEST(a_bad_request_is_refused_with_its_cause),
-          LOOPBACK_TEST(a_large_chunked_body_grows_its_buffer),
-          LOOPBACK_TEST(an_early_answer_reaches_a_client_that_is_still_sending),
-          LOOPBACK_TEST(plain_requests_are_served_over_http2_and_an_early_answer_resets_nothing),
-          LOOPBACK_TEST(slow_and_idle_clients_are_dropped_but_not_one_that_is_owed_an_answer),
-          LOOPBACK_TEST(a_connection_past_the_cap_waits_for_a_place),
-          LOOPBACK_TEST(a_draining_server_finishes_what_is_in_flight),
-          LOOPBACK_TEST(a_request_that_is_waiting_in_the_kernel_is_not_taken_for_idleness),
-          LOOPBACK_TEST(calls_share_a_bounded_pool_and_keep_their_deadlines),
-          LOOPBACK_TEST(a_stale_connection_costs_no_request_but_a_fresh_one_that_breaks_does),
-          LOOPBACK_TEST(only_a_whole_response_is_an_answer),
-          LOOPBACK_TEST(a_target_or_header_cannot_smuggle_a_line))
+TEST_MAIN(
+    LOOPBACK_TEST(bodies_of_every_size_and_encoding_come_back_whole_on_one_connection),
+    LOOPBACK_TEST(a_request_may_arrive_a_byte_at_a_time),
+    LOOPBACK_TEST(pipelined_requests_are_answered_in_order_even_after_a_half_close),
+    LOOPBACK_TEST(continue_is_sent_only_once_the_body_is_wanted),
+    LOOPBACK_TEST(old_clients_and_offers_to_upgrade_are_served),
+    LOOPBACK_TEST(a_bad_request_is_refused_with_its_cause),
+    LOOPBACK_TEST(a_large_chunked_body_grows_its_buffer),
+    LOOPBACK_TEST(an_early_answer_reaches_a_client_that_is_still_sending),
+    LOOPBACK_TEST(plain_requests_are_served_over_http2_and_an_early_answer_resets_nothing),
+    LOOPBACK_TEST(slow_and_idle_clients_are_dropped_but_not_one_that_is_owed_an_answer),
+    LOOPBACK_TEST(a_connection_past_the_cap_waits_for_a_place),
+    LOOPBACK_TEST(a_draining_server_finishes_what_is_in_flight),
+    LOOPBACK_TEST(a_draining_server_waits_longer_for_a_newcomer_than_for_a_client_that_has_spoken),
+    LOOPBACK_TEST(a_request_that_is_waiting_in_the_kernel_is_not_taken_for_idleness),
+    LOOPBACK_TEST(calls_share_a_bounded_pool_and_keep_their_deadlines),
+    LOOPBACK_TEST(a_stale_connection_costs_no_request_but_a_fresh_one_that_breaks_does),
+    LOOPBACK_TEST(only_a_whole_response_is_an_answer),
+    LOOPBACK_TEST(a_target_or_header_cannot_smuggle_a_line))

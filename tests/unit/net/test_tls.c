@@ -1,7 +1,9 @@
 /* TLS on both sides, with certificates made for each run. */
 #include "unit/net/loopback.h"
 
+#include <fcntl.h>
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -153,6 +155,35 @@ static void publish(const char *directory, const char *name, const char *cert, c
     RUN_UNTIL(uv_now(&lo.loop) > published_ms);
 }
 
+TEST(a_drain_lets_a_handshake_finish_but_does_not_wait_out_a_silent_peer)
+{
+    identity server = make_identity("IP:127.0.0.1", 3600);
+    weir_tls_config tls = {
+        .cert_pem = server.cert, .key_pem = server.key, .handshake_timeout_ns = WEIR_NEVER};
+    loopback_serve((weir_http_server_config){.tls = &tls});
+    raw_peer silent, peer;
+    raw_connect(&silent);
+    raw_connect(&peer);
+    assert_int_equal(fcntl(peer.fd, F_SETFL, O_NONBLOCK), 0);
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL *ssl = SSL_new(context);
+    SSL_set_fd(ssl, peer.fd);
+    assert_int_equal(SSL_connect(ssl), -1);
+    RUN_UNTIL(recv(peer.fd, &(char){0}, 1, MSG_PEEK) > 0); /* The server has begun. */
+
+    weir_http_server_drain(lo.server);
+    RUN_UNTIL(SSL_connect(ssl) == 1);
+    const weir_str request = WEIR_STR("GET /echo HTTP/1.1\r\n\r\n");
+    assert_int_equal(SSL_write(ssl, request.ptr, (int)request.len), request.len);
+    RUN_UNTIL(lo.drained);
+    assert_true(SSL_read(ssl, peer.received, sizeof peer.received - 1) > 0);
+    assert_contains(peer.received, " 200 ");
+    SSL_free(ssl);
+    SSL_CTX_free(context);
+    raw_close(&peer);
+    raw_expect_close(&silent);
+}
+
 TEST(a_swapped_symlink_takes_effect_unless_its_files_are_unusable)
 {
     char directory[] = "/tmp/weir-tls-XXXXXX", path[256];
@@ -209,5 +240,6 @@ TEST_MAIN(LOOPBACK_TEST(large_messages_cross_whole_even_when_they_must_wait),
           LOOPBACK_TEST(the_server_must_be_trusted_current_and_of_the_right_name),
           LOOPBACK_TEST(mutual_tls_admits_only_the_clients_that_it_trusts),
           LOOPBACK_TEST(a_peer_that_speaks_no_tls_or_nothing_at_all_is_turned_away),
+          LOOPBACK_TEST(a_drain_lets_a_handshake_finish_but_does_not_wait_out_a_silent_peer),
           LOOPBACK_TEST(a_swapped_symlink_takes_effect_unless_its_files_are_unusable),
           LOOPBACK_TEST(bad_settings_are_named_at_load))
