@@ -34,11 +34,7 @@ struct weir_dialer {
     weir_tcp_options tcp;
     uint64_t timeout_ns;
     weir_tls *tls;
-    const char *host;
-    const char *label;          /* The endpoint and any proxy, for messages. */
-    const char *tunnel_request; /* NULL without a proxy. */
-    const char *next_hop;       /* The proxy's host, or else the endpoint's. */
-    uint16_t next_hop_port;
+    weir_route route;
 
     stage stage;
     weir_alarm *alarm;
@@ -71,7 +67,7 @@ static void abandon_attempt(weir_dialer *d)
 void weir_dialer_back_off(weir_dialer *d, weir_net_fault fault, const char *reason)
 {
     d->fault = fault;
-    weir_fail(&d->reason, WEIR_UNAVAILABLE, "cannot connect to %s: %s", d->label, reason);
+    weir_fail(&d->reason, WEIR_UNAVAILABLE, "cannot connect to %s: %s", d->route.label, reason);
     /* A long spell without a failure starts the series again. */
     bool fresh = d->backoff_ns == 0 || weir_net_now(d->net) > d->retry_ns + 2 * LAST_BACKOFF_NS;
     d->backoff_ns = fresh ? FIRST_BACKOFF_NS : WEIR_MIN(d->backoff_ns * 8 / 5, LAST_BACKOFF_NS);
@@ -102,7 +98,7 @@ static void on_endpoint_reached(weir_dialer *d)
         return;
     }
     enter(d, SHAKING_HANDS, WEIR_NEVER); /* The socket times the handshake. */
-    weir_socket_shake_hands(d->socket, d->tls, d->host, succeed);
+    weir_socket_shake_hands(d->socket, d->tls, d->route.host, succeed);
 }
 
 /* RFC 9110, section 9.3.6: any 2xx status opens the tunnel, right after the blank line. */
@@ -141,12 +137,12 @@ static void on_proxy_data(void *context, weir_str bytes)
 static void on_connected(void *context)
 {
     weir_dialer *d = context;
-    if (d->tunnel_request == NULL) {
+    if (d->route.tunnel_request == NULL) {
         on_endpoint_reached(d);
         return;
     }
     enter(d, TUNNELLING, d->timeout_ns);
-    weir_byte_queue_copy(weir_socket_output(d->socket), weir_str_of(d->tunnel_request));
+    weir_byte_queue_copy(weir_socket_output(d->socket), weir_str_of(d->route.tunnel_request));
 }
 
 static void try_next_address(weir_dialer *d, const char *last_reason);
@@ -228,12 +224,12 @@ static void resolve(weir_dialer *d)
     if (d->lookup != NULL) return; /* The last attempt's is still running, and will serve. */
 
     char port[8];
-    snprintf(port, sizeof port, "%u", d->next_hop_port);
+    snprintf(port, sizeof port, "%u", d->route.next_hop_port);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     lookup *l = WEIR_NEW(d->net->pool, lookup);
     int result = l == NULL ? UV_ENOMEM
-                           : uv_getaddrinfo(d->net->loop, &l->request, on_resolved, d->next_hop,
-                                            port, &hints);
+                           : uv_getaddrinfo(d->net->loop, &l->request, on_resolved,
+                                            d->route.next_hop, port, &hints);
     if (result != 0) {
         weir_free(l);
         fail(d, WEIR_FAULT_CONNECT, uv_strerror(result));
@@ -252,7 +248,7 @@ void weir_dialer_dial(weir_dialer *d)
     }
     d->addresses_tried = 0;
     d->address_count =
-        weir_address_from_ip(weir_str_of(d->next_hop), d->next_hop_port, d->addresses);
+        weir_address_from_ip(weir_str_of(d->route.next_hop), d->route.next_hop_port, d->addresses);
     if (d->address_count > 0)
         try_next_address(d, NULL);
     else
@@ -276,80 +272,20 @@ static void on_alarm(void *context)
     }
 }
 
-weir_status weir_endpoint_url(const weir_endpoint_config *config, weir_url *out, weir_error *err)
-{
-    WEIR_TRY(weir_url_parse(weir_str_of(config->url), out, err));
-    if (config->tls == NULL || out->secure) return WEIR_OK;
-    if (out->has_scheme)
-        return weir_fail(err, WEIR_INVALID,
-                         "there are TLS settings, but the URL starts with http://; use https://");
-    out->secure = true;
-    if (!out->has_port) out->port = 443;
-    return WEIR_OK;
-}
-
-/* Leaves the proxy's host empty if there is none. */
-static weir_status find_route(const weir_endpoint_config *config, weir_url *url, weir_url *proxy,
-                              weir_error *err)
-{
-    *proxy = (weir_url){0};
-    WEIR_TRY(weir_endpoint_url(config, url, err));
-    weir_str text = weir_proxy_for(&config->proxy, url);
-    if (text.len == 0) return WEIR_OK;
-    if (weir_url_parse(text, proxy, err) != WEIR_OK)
-        return weir_fail_within(err, WEIR_INVALID, "proxy");
-    if (proxy->secure)
-        return weir_fail(err, WEIR_INVALID, "proxy: its URL must start with http://");
-    return WEIR_OK;
-}
-
-weir_status weir_endpoint_check(const weir_endpoint_config *config, weir_error *err)
-{
-    weir_url url, proxy;
-    WEIR_TRY(find_route(config, &url, &proxy, err));
-    return config->tls != NULL ? weir_tls_check(config->tls, WEIR_TLS_CLIENT, err) : WEIR_OK;
-}
-
-static bool keep_route(weir_dialer *d, const weir_url *url, const weir_url *proxy)
-{
-    weir_arena *arena = &d->arena;
-    bool v6 = url->authority.ptr[0] == '[';
-    const char *target =
-        weir_arena_format(arena, v6 ? "[%.*s]:%u" : "%.*s:%u", WEIR_STR_ARGS(url->host), url->port);
-    d->next_hop = d->host = weir_arena_copy(arena, url->host);
-    d->next_hop_port = url->port;
-    d->label = target;
-    if (target == NULL || d->host == NULL) return false;
-    if (proxy->host.len == 0) return true;
-
-    bool secret = proxy->userinfo.len > 0;
-    const char *credentials = secret ? weir_url_basic_credentials(proxy, arena) : "";
-    if (credentials == NULL) return false;
-    d->tunnel_request =
-        weir_arena_format(arena, "CONNECT %s HTTP/1.1\r\nHost: %s%s%s\r\n\r\n", target, target,
-                          secret ? "\r\nProxy-Authorization: " : "", credentials);
-    d->next_hop = weir_arena_copy(arena, proxy->host);
-    d->next_hop_port = proxy->port;
-    d->label = weir_arena_format(arena, "%s through the proxy %.*s", target,
-                                 WEIR_STR_ARGS(proxy->authority));
-    return d->tunnel_request != NULL && d->next_hop != NULL && d->label != NULL;
-}
-
 static weir_status set_up(weir_dialer *d, const weir_endpoint_config *config, weir_error *err)
 {
-    weir_url url, proxy;
-    WEIR_TRY(find_route(config, &url, &proxy, err));
+    WEIR_TRY(weir_endpoint_route(config, &d->arena, &d->route, err));
     d->alarm = weir_alarm_create(d->net, on_alarm, d);
-    if (d->alarm == NULL || !keep_route(d, &url, &proxy)) return weir_fail_memory(err);
-    if (!url.secure) return WEIR_OK;
+    if (d->alarm == NULL) return weir_fail_memory(err);
+    if (!d->route.secure) return WEIR_OK;
 
     char protocols[32] = "";
     const char *protocol = d->handler->protocol;
     if (protocol != NULL)
         snprintf(protocols, sizeof protocols, "%c%s", (int)strlen(protocol), protocol);
     return weir_tls_create(config->tls != NULL ? config->tls : &(weir_tls_config){0},
-                           WEIR_TLS_CLIENT, weir_str_of(protocols), d->label, d->net->pool, &d->tls,
-                           err);
+                           WEIR_TLS_CLIENT, weir_str_of(protocols), d->route.label, d->net->pool,
+                           &d->tls, err);
 }
 
 weir_status weir_dialer_create(uv_loop_t *loop, weir_pool *pool, const weir_endpoint_config *config,

@@ -3,27 +3,10 @@
  * failure it backs off, from 100 ms up to 2 s. The rules in options.h apply. */
 #pragma once
 
-#include "net/proxy.h"
+#include "net/endpoint.h"
 #include "net/socket.h"
-#include "net/tls.h"
 
 #include <uv.h>
-
-typedef struct weir_endpoint_config {
-    const char *url;
-    /* For https, where NULL means the defaults. It is an error beside http://, and it turns TLS on
-     * for a URL with no scheme. */
-    const weir_tls_config *tls;
-    weir_proxy_config proxy;
-    weir_tcp_options tcp;
-    uint64_t connect_timeout_ns; /* For the name, for each address and for the proxy: 3 s. */
-} weir_endpoint_config;
-
-/* Parses the URL, with `secure` and the default port set as the TLS settings imply. */
-WEIR_NODISCARD weir_status weir_endpoint_url(const weir_endpoint_config *config, weir_url *out,
-                                             weir_error *err);
-/* Says what is wrong with the URL, the proxy or the TLS settings. It connects to nothing. */
-WEIR_NODISCARD weir_status weir_endpoint_check(const weir_endpoint_config *config, weir_error *err);
 
 typedef struct weir_dialer weir_dialer;
 
