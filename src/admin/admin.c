@@ -170,7 +170,7 @@ static weir_status open_port(weir_admin *admin, const char *address, const weir_
     };
     int fd;
     WEIR_TRY(weir_address_resolve(weir_str_of(address), &admin->address, err));
-    WEIR_TRY(weir_address_listen(&admin->address, false, &fd, err));
+    WEIR_TRY(weir_address_listen(&admin->address, &fd, err));
     WEIR_TRY(
         weir_http_server_create(admin->loop, &admin->pool, fd, &settings, &admin->server, err));
 

@@ -96,7 +96,7 @@ bool weir_address_is_loopback(const weir_address *address)
            (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
 }
 
-weir_status weir_address_listen(weir_address *address, bool reuse_port, int *fd, weir_error *err)
+weir_status weir_address_listen(weir_address *address, int *fd, weir_error *err)
 {
     char text[WEIR_ADDRESS_TEXT_SIZE];
     weir_address_format(address, text);
@@ -105,7 +105,6 @@ weir_status weir_address_listen(weir_address *address, bool reuse_port, int *fd,
 
     *fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (*fd >= 0 && setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        (!reuse_port || setsockopt(*fd, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) == 0) &&
         bind(*fd, &address->any, size) == 0 && listen(*fd, LISTEN_BACKLOG) == 0 &&
         getsockname(*fd, &address->any, &size) == 0)
         return WEIR_OK;

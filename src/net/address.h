@@ -28,7 +28,6 @@ socklen_t weir_address_size(const weir_address *address);
 uint16_t weir_address_port(const weir_address *address);
 bool weir_address_is_loopback(const weir_address *address);
 
-/* Opens a listening TCP socket, which the caller owns. With `reuse_port`, other sockets may share
- * the address. Port 0 picks a free port, which is written back to `*address`. */
-WEIR_NODISCARD weir_status weir_address_listen(weir_address *address, bool reuse_port, int *fd,
-                                               weir_error *err);
+/* Opens a listening TCP socket, which the caller owns. Port 0 picks a free port, which is written
+ * back to `*address`. */
+WEIR_NODISCARD weir_status weir_address_listen(weir_address *address, int *fd, weir_error *err);

@@ -1,6 +1,7 @@
 /* The settings of an HTTP client or a gRPC channel. */
 #pragma once
 
+#include "base/compress.h"
 #include "net/dialer.h"
 #include "net/headers.h"
 
@@ -26,5 +27,8 @@ typedef struct weir_client_config {
     weir_http2_options http2; /* gRPC only. */
 } weir_client_config;
 
+/* Reads `compression` and `compression_level`. */
+WEIR_NODISCARD weir_status weir_client_compression(const weir_client_config *config,
+                                                   weir_codec *codec, int *level, weir_error *err);
 /* Says what is wrong with the settings. It connects to nothing. */
 WEIR_NODISCARD weir_status weir_client_check(const weir_client_config *config, weir_error *err);

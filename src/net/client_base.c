@@ -2,15 +2,14 @@
 
 #include "net/grpc.h"
 
-static weir_status read_compression(const weir_client_config *config, weir_codec *codec, int *level,
+weir_status weir_client_compression(const weir_client_config *config, weir_codec *codec, int *level,
                                     weir_error *err)
 {
     weir_str name = weir_str_of(config->compression);
     if (!weir_encoding_parse(weir_str_is(name, "none") ? WEIR_STR("") : name, codec, level) ||
         *codec > WEIR_CODEC_ZSTD)
         return weir_fail(err, WEIR_INVALID,
-                         "unknown compression '%s'; choose from: none, gzip, deflate, zstd, "
-                         "zstdarrow1 to zstdarrow10",
+                         "'%s' is an unknown compression; choose from: none, gzip, deflate, zstd",
                          config->compression);
     if (config->compression_level != 0) *level = config->compression_level;
     return WEIR_OK;
@@ -26,7 +25,7 @@ weir_status weir_client_check(const weir_client_config *config, weir_error *err)
 {
     weir_codec codec;
     int level;
-    WEIR_TRY(read_compression(config, &codec, &level, err));
+    WEIR_TRY(weir_client_compression(config, &codec, &level, err));
     WEIR_TRY(check_fields(config, err));
     return weir_endpoint_check(&config->endpoint, err);
 }
@@ -111,7 +110,7 @@ static weir_status set_up(weir_client_base *base, uv_loop_t *loop, const weir_cl
     weir_pool *pool = base->arena.pool;
     weir_url url;
     WEIR_TRY(weir_endpoint_url(&config->endpoint, &url, err));
-    WEIR_TRY(read_compression(config, &base->codec, &base->level, err));
+    WEIR_TRY(weir_client_compression(config, &base->codec, &base->level, err));
     WEIR_TRY(check_fields(config, err));
     base->secure = url.secure;
 
@@ -181,13 +180,6 @@ static bool is_target(weir_str target)
     return weir_str_starts_with(target, WEIR_STR("/"));
 }
 
-static bool is_among(weir_headers fields, weir_str name)
-{
-    for (size_t i = 0; i < fields.count; i++)
-        if (weir_str_equal_nocase(fields.items[i].name, name)) return true;
-    return false;
-}
-
 weir_status weir_client_fields(const weir_client_base *base, weir_str target, weir_headers own,
                                weir_arena *arena, weir_headers *out, weir_error *err)
 {
@@ -205,7 +197,8 @@ weir_status weir_client_fields(const weir_client_base *base, weir_str target, we
     for (size_t i = 0; i < own.count; i++)
         if (!is_reserved(own.items[i].name)) fields[count++] = own.items[i];
     for (size_t i = 0; i < base->headers.count; i++)
-        if (!is_among(own, base->headers.items[i].name)) fields[count++] = base->headers.items[i];
+        if (!weir_headers_have(own, base->headers.items[i].name))
+            fields[count++] = base->headers.items[i];
     *out = (weir_headers){fields, count};
     return WEIR_OK;
 }

@@ -1,19 +1,32 @@
 #include "net/headers.h"
 
+#include "base/encoding.h"
+
 #include <stdio.h>
 #include <time.h>
 
 enum { FIELD_OVERHEAD_BYTES = 32, FIRST_FIELDS = 16 };
 
-weir_str weir_headers_get(weir_headers headers, const char *name)
+static const weir_header *find(weir_headers headers, weir_str name)
 {
-    weir_str wanted = weir_str_of(name);
     for (size_t i = 0; i < headers.count; i++) {
         const weir_header *header = &headers.items[i];
-        if (header->name.len == wanted.len && weir_str_equal_nocase(header->name, wanted))
-            return header->value.ptr != NULL ? header->value : WEIR_STR("");
+        if (header->name.len == name.len && weir_str_equal_nocase(header->name, name))
+            return header;
     }
-    return (weir_str){0};
+    return NULL;
+}
+
+weir_str weir_headers_get(weir_headers headers, const char *name)
+{
+    const weir_header *header = find(headers, weir_str_of(name));
+    if (header == NULL) return (weir_str){0};
+    return header->value.ptr != NULL ? header->value : WEIR_STR("");
+}
+
+bool weir_headers_have(weir_headers headers, weir_str name)
+{
+    return find(headers, name) != NULL;
 }
 
 /* RFC 9110, section 5.6.2. */
@@ -109,6 +122,27 @@ bool weir_headers_copy(weir_arena *arena, weir_headers headers, weir_headers *ou
 weir_str weir_media_type(weir_str content_type)
 {
     return weir_str_trim(weir_str_cut(&content_type, ';'));
+}
+
+bool weir_content_type_is(weir_headers headers, const char *type)
+{
+    return weir_str_equal_nocase(weir_media_type(weir_headers_get(headers, "content-type")),
+                                 weir_str_of(type));
+}
+
+/* RFC 7617, section 2. */
+char *weir_basic_credentials(weir_str user, weir_str password, weir_arena *arena)
+{
+    static const char scheme[] = "Basic ";
+    size_t size = user.len + 1 + password.len;
+    char *pair = weir_arena_alloc(arena, size, 1);
+    char *value = weir_arena_zeroed(arena, sizeof scheme + weir_base64_size(size), 1);
+    if (pair == NULL || value == NULL) return NULL;
+    if (user.len > 0) memcpy(pair, user.ptr, user.len);
+    pair[user.len] = ':';
+    if (password.len > 0) memcpy(pair + user.len + 1, password.ptr, password.len);
+    weir_base64_encode((weir_str){pair, size}, stpcpy(value, scheme));
+    return value;
 }
 
 /* The three forms of RFC 9110, section 5.6.7. */

@@ -17,6 +17,7 @@ typedef struct weir_headers {
 
 /* The first value under `name`, in any case. Its `ptr` is NULL if there is none. */
 weir_str weir_headers_get(weir_headers headers, const char *name);
+bool weir_headers_have(weir_headers headers, weir_str name);
 
 /* Whether a field may be sent: its name is a token, its value has no control character and no
  * space at either end, and it is not one that frames the message, such as content-length. The
@@ -29,6 +30,10 @@ WEIR_NODISCARD bool weir_headers_copy(weir_arena *arena, weir_headers headers, w
 
 /* A content type without its parameters: "application/json" of "application/json; charset=x". */
 weir_str weir_media_type(weir_str content_type);
+/* Whether the content-type among `headers` is of this media type. */
+bool weir_content_type_is(weir_headers headers, const char *type);
+/* The authorization header's value for a user and password, or NULL if memory ran out. */
+WEIR_NODISCARD char *weir_basic_credentials(weir_str user, weir_str password, weir_arena *arena);
 /* Reads a Retry-After value, which is seconds or a date. */
 WEIR_NODISCARD bool weir_retry_after_parse(weir_str value, int64_t now_unix_seconds,
                                            uint64_t *delay_ns);

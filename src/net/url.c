@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "net/address.h"
+#include "net/headers.h"
 
 enum { MAX_HOST_BYTES = 254 };
 
@@ -111,16 +112,15 @@ void weir_url_decode(weir_writer *out, weir_str text, bool is_query)
 
 char *weir_url_basic_credentials(const weir_url *url, weir_arena *arena)
 {
-    static const char scheme[] = "Basic ";
     weir_writer plain = weir_writer_on(arena->pool);
     weir_str password = url->userinfo;
     weir_url_decode(&plain, weir_str_cut(&password, ':'), false);
-    weir_write_byte(&plain, ':');
+    size_t user_len = plain.len;
     weir_url_decode(&plain, password, false);
-
-    char *value = weir_arena_zeroed(arena, sizeof scheme + weir_base64_size(plain.len), 1);
-    if (plain.failed) value = NULL;
-    if (value != NULL) weir_base64_encode(weir_writer_str(&plain), stpcpy(value, scheme));
+    weir_str both = weir_writer_str(&plain);
+    char *value = plain.failed ? NULL
+                               : weir_basic_credentials(weir_str_head(both, user_len),
+                                                        weir_str_skip(both, user_len), arena);
     weir_writer_release(&plain);
     return value;
 }

@@ -11,10 +11,3 @@ const weir_option weir_hec_name_option_table[] = {
      .default_text = "com.splunk.index", .help = "The attribute for its index."},
     {0},
 };
-
-weir_status weir_hec_check_path(const void *member, weir_error *err)
-{
-    const char *path = *(const char *const *)member;
-    if (path[0] == '/' && strpbrk(path, "?# \t\r\n") == NULL) return WEIR_OK;
-    return weir_fail(err, WEIR_INVALID, "must be a path, such as " WEIR_HEC_PATH "/raw");
-}

@@ -12,6 +12,3 @@ typedef struct weir_hec_names {
 } weir_hec_names;
 
 extern const weir_option weir_hec_name_option_table[];
-
-/* An option's `check`, for a string that must be the path of a URL. */
-weir_status weir_hec_check_path(const void *member, weir_error *err);

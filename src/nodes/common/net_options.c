@@ -1,6 +1,5 @@
 #include "nodes/common/net_options.h"
 
-#include "base/encoding.h"
 #include "net/url.h"
 #include "nodes/common/passwords.h"
 
@@ -105,7 +104,9 @@ const weir_option weir_server_option_table[] = {
 weir_status weir_check_path(const void *member, weir_error *err)
 {
     const char *path = *(const char *const *)member;
-    return path[0] == '/' ? WEIR_OK : weir_fail(err, WEIR_INVALID, "must start with a slash");
+    if (path[0] == '/' && strpbrk(path, "?# \t\r\n") == NULL) return WEIR_OK;
+    return weir_fail(err, WEIR_INVALID,
+                     "must be a path: it starts with a slash, and has no space, '?' or '#'");
 }
 
 static weir_status check_response_headers(weir_string_map headers, weir_error *err)
@@ -228,21 +229,6 @@ const weir_option weir_grpc_client_option_table[] = {
     {0},
 };
 
-static weir_status basic_authorization(const weir_client_settings *settings, weir_arena *arena,
-                                       weir_header *out, weir_error *err)
-{
-    weir_str scheme = WEIR_STR("Basic ");
-    weir_str pair = weir_str_of(weir_arena_format(arena, "%s:%s", settings->username,
-                                                  settings->password ? settings->password : ""));
-    size_t size = scheme.len + weir_base64_size(pair.len);
-    char *value = weir_arena_alloc(arena, size, 1);
-    if (pair.ptr == NULL || value == NULL) return weir_fail_memory(err);
-    memcpy(value, scheme.ptr, scheme.len);
-    weir_base64_encode(pair, value + scheme.len);
-    *out = (weir_header){WEIR_STR("authorization"), {value, size}};
-    return WEIR_OK;
-}
-
 weir_status weir_client_settings_check(weir_client_settings *settings, const weir_yaml *block,
                                        const char *url_key, weir_arena *arena, weir_error *err)
 {
@@ -257,12 +243,8 @@ weir_status weir_client_settings_check(weir_client_settings *settings, const wei
     }
     weir_codec codec;
     int level;
-    if (strcmp(client->compression, "none") != 0 &&
-        (!weir_encoding_parse(weir_str_of(client->compression), &codec, &level) ||
-         codec > WEIR_CODEC_ZSTD))
-        return weir_option_fail(err, block, "compression",
-                                "'%s' is unknown; choose from: none, gzip, deflate, zstd",
-                                client->compression);
+    if (weir_client_compression(client, &codec, &level, err) != WEIR_OK)
+        return weir_option_fail(err, block, "compression", "%s", err->message);
     /* gRPC's own way to say that a name is to be resolved. */
     if (weir_str_starts_with(weir_str_of(settings->url), DNS_PREFIX))
         settings->url += DNS_PREFIX.len;
@@ -274,7 +256,10 @@ weir_status weir_client_settings_check(weir_client_settings *settings, const wei
     if (settings->username != NULL) {
         if (weir_headers_get(client->headers, "authorization").ptr != NULL)
             return weir_option_fail(err, block, "basic_auth", "`headers` has an Authorization too");
-        WEIR_TRY(basic_authorization(settings, arena, &headers[client->headers.count++], err));
+        const char *credentials = weir_basic_credentials(weir_str_of(settings->username),
+                                                         weir_str_of(settings->password), arena);
+        if (credentials == NULL) return weir_fail_memory(err);
+        headers[client->headers.count++] = weir_header_of("authorization", credentials);
     }
     client->compression_level = (int)settings->compression_level;
     client->endpoint.url = settings->url;

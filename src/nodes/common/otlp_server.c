@@ -18,12 +18,6 @@ typedef struct export_call {
     weir_waiter waiter;
 } export_call;
 
-static bool has_type(const weir_http_request *request, const char *type)
-{
-    weir_str given = weir_media_type(weir_headers_get(request->headers, "content-type"));
-    return weir_str_equal_nocase(given, weir_str_of(type));
-}
-
 void weir_otlp_refuse(weir_pool *pool, weir_http_request *request, int http_status,
                       const weir_grpc_status *status)
 {
@@ -31,7 +25,7 @@ void weir_otlp_refuse(weir_pool *pool, weir_http_request *request, int http_stat
         weir_grpc_finish(request, status);
         return;
     }
-    bool as_protobuf = has_type(request, PROTOBUF_TYPE);
+    bool as_protobuf = weir_content_type_is(request->headers, PROTOBUF_TYPE);
     weir_writer body = weir_writer_on(pool);
     if (as_protobuf) {
         weir_grpc_status_encode(status, &body);
@@ -169,8 +163,9 @@ void weir_otlp_serve(weir_otel_endpoint *endpoint, weir_http_request *request, w
         return;
     }
     call->base = (weir_endpoint_call){endpoint, request, signal, destroy};
-    call->encoding =
-        !request->is_grpc && has_type(request, JSON_TYPE) ? WEIR_OTLP_JSON : WEIR_OTLP_PROTOBUF;
+    call->encoding = !request->is_grpc && weir_content_type_is(request->headers, JSON_TYPE)
+                         ? WEIR_OTLP_JSON
+                         : WEIR_OTLP_PROTOBUF;
     call->waiter.answer = on_outcome;
     weir_list_append(&endpoint->calls, &call->base.link);
 
@@ -178,7 +173,8 @@ void weir_otlp_serve(weir_otel_endpoint *endpoint, weir_http_request *request, w
         weir_grpc_accept_unary(request, &handler, call);
     else if (!weir_str_is(request->method, "POST"))
         fail(call, 405, WEIR_GRPC_UNIMPLEMENTED, "the method must be POST", 0);
-    else if (call->encoding != WEIR_OTLP_JSON && !has_type(request, PROTOBUF_TYPE))
+    else if (call->encoding != WEIR_OTLP_JSON &&
+             !weir_content_type_is(request->headers, PROTOBUF_TYPE))
         fail(call, 415, WEIR_GRPC_INVALID_ARGUMENT,
              "the content type must be " PROTOBUF_TYPE " or " JSON_TYPE, 0);
     else

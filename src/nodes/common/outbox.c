@@ -126,14 +126,6 @@ uint64_t weir_shipment_timeout(const weir_shipment *shipment, uint64_t timeout_n
     return deadline_ns > now_ns ? WEIR_MIN(timeout_ns, deadline_ns - now_ns) : 1;
 }
 
-static bool has_name(weir_headers headers, weir_str name)
-{
-    for (size_t i = 0; i < headers.count; i++) {
-        if (weir_str_equal_nocase(headers.items[i].name, name)) return true;
-    }
-    return false;
-}
-
 static weir_str value_of(const weir_header_setter *setter, const weir_captured *captured)
 {
     for (size_t i = 0; captured != NULL && i < captured->count; i++) {
@@ -159,14 +151,15 @@ weir_status weir_shipment_headers(const weir_shipment *shipment, weir_headers fi
     for (size_t i = 0; i < policy->setters.count; i++) {
         const weir_header_setter *setter = &policy->setters.items[i];
         items[count] = (weir_header){weir_str_of(setter->name), value_of(setter, captured)};
-        if (items[count].value.len > 0 && !has_name(fixed, items[count].name))
+        if (items[count].value.len > 0 && !weir_headers_have(fixed, items[count].name))
             WEIR_TRY(weir_header_check(items[count++], err));
     }
     weir_headers set = {items, count};
     for (size_t i = 0; captured != NULL && i < captured->count; i++) {
         const weir_captured_header *header = &captured->items[i];
         weir_str name = weir_header_outbound_name(policy, header->wire_name, header->name);
-        if (name.len == 0 || has_name(fixed, name) || has_name(set, name)) continue;
+        if (name.len == 0 || weir_headers_have(fixed, name) || weir_headers_have(set, name))
+            continue;
         items[count] = (weir_header){name, header->value};
         WEIR_TRY(weir_header_check(items[count++], err));
     }

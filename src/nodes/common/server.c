@@ -124,10 +124,7 @@ bool weir_capture_headers(weir_node *node, weir_headers headers, weir_headers fa
         bool is_fallback = i >= headers.count;
         weir_header header = is_fallback ? fallback.items[i - headers.count] : headers.items[i];
         const weir_capture_rule *rule = weir_header_capture_rule(policy, header.name);
-        for (size_t j = 0; rule != NULL && is_fallback && j < headers.count; j++) {
-            if (weir_str_equal_nocase(headers.items[j].name, header.name)) rule = NULL;
-        }
-        if (rule == NULL) continue;
+        if (rule == NULL || (is_fallback && weir_headers_have(headers, header.name))) continue;
         if (count == policy->max_entries || header.name.len > policy->max_name_bytes ||
             header.value.len > policy->max_value_bytes) {
             weir_node_log(node, WEIR_LOG_WARN, "the header %.*s is past a limit of header_capture",

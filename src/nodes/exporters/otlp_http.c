@@ -50,12 +50,6 @@ typedef struct http_state {
     weir_http_client *clients[WEIR_SIGNAL_COUNT];
 } http_state;
 
-static bool has_type(const weir_http_result *result, const char *type)
-{
-    return weir_str_equal_nocase(weir_media_type(weir_headers_get(result->headers, "content-type")),
-                                 weir_str_of(type));
-}
-
 /* The message of a google.rpc.Status in JSON, with its escapes; or else the whole body. */
 static weir_str json_message(weir_str body)
 {
@@ -73,13 +67,13 @@ static void call_done(void *context, const weir_http_result *result)
 {
     weir_shipment *shipment = context;
     weir_str body = weir_slice_str(result->body);
-    bool is_protobuf =
-        has_type(result, "application/x-protobuf") || has_type(result, "application/protobuf");
-    bool is_json = has_type(result, "application/json");
+    bool is_protobuf = weir_content_type_is(result->headers, "application/x-protobuf") ||
+                       weir_content_type_is(result->headers, "application/protobuf");
+    bool is_json = weir_content_type_is(result->headers, "application/json");
     bool succeeded = result->fault == WEIR_FAULT_NONE && result->status / 100 == 2;
 
     /* Servers do answer a bare "OK", but a page of HTML comes from something in the way. */
-    if (succeeded && (body.len == 0 || !has_type(result, "text/html"))) {
+    if (succeeded && (body.len == 0 || !weir_content_type_is(result->headers, "text/html"))) {
         weir_otlp_accepted(shipment, is_protobuf || is_json ? body : (weir_str){0},
                            is_json ? WEIR_OTLP_JSON : WEIR_OTLP_PROTOBUF);
         return;

@@ -148,7 +148,7 @@ int loopback_listen(void)
 {
     int fd;
     char text[WEIR_ADDRESS_TEXT_SIZE];
-    assert_ok(weir_address_listen(&lo.address, true, &fd, &lo.err), lo.err);
+    assert_ok(weir_address_listen(&lo.address, &fd, &lo.err), lo.err);
     snprintf(lo.url, sizeof lo.url, "%s", weir_address_format(&lo.address, text));
     return fd;
 }

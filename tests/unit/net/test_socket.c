@@ -109,7 +109,7 @@ TEST(ipv6_works_end_to_end)
 {
     int probe;
     assert_ok(weir_address_parse(WEIR_STR("[::1]:0"), &lo.address, &lo.err), lo.err);
-    if (weir_address_listen(&lo.address, false, &probe, NULL) != WEIR_OK) skip();
+    if (weir_address_listen(&lo.address, &probe, NULL) != WEIR_OK) skip();
     close(probe);
     loopback_serve((weir_http_server_config){0});
     loopback_connect((weir_client_config){0});

@@ -19,7 +19,7 @@ static const weir_option ack_options[] = {
          "Nack a batch whose ids have not read true in this time, or by its sender's deadline."},
     {"max_pending_acks", WEIR_FIELD(COUNT, exporter_config, max_waiting), .default_text = "1024",
      .min = "1", .max = "100000", .help = "The batches that may wait for their ids on each core."},
-    {"path", WEIR_FIELD(STRING, exporter_config, polling.path), .check = weir_hec_check_path,
+    {"path", WEIR_FIELD(STRING, exporter_config, polling.path), .check = weir_check_path,
      .default_text = WEIR_HEC_PATH "/ack", .help = "Where to poll."},
     {0},
 };
