@@ -47,6 +47,8 @@ def test_every_http_status_is_retryable_unless_it_blames_the_data(lab, encoding)
         ("text/plain", b"OK", (StatusCode.OK, 0)),
         ("application/protobuf", b"\x0a\x02\x08\x03", (StatusCode.OK, 3)),
         ("application/json; charset=utf-8", b'{"partialSuccess":{"rejectedLogRecords":2}}', (StatusCode.OK, 2)),
+        ("text/plain", b'{"partialSuccess":{"rejectedLogRecords":2}}', (StatusCode.OK, 2)),
+        ("application/octet-stream", b"\x0a\x02\x08\x03", (StatusCode.OK, 3)),
         ("text/html", b"<html>Please sign in</html>", (StatusCode.UNAVAILABLE, 0)),
         ("application/x-protobuf", b"\x0a\x05\x08", (StatusCode.UNAVAILABLE, 0)),
     ],

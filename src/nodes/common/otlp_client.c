@@ -22,7 +22,8 @@ weir_status weir_otlp_request_of(const weir_shipment *shipment, size_t max_bytes
                      max_bytes);
 }
 
-void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_encoding encoding)
+void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_encoding encoding,
+                        bool claims_otlp)
 {
     if (response.len == 0) {
         weir_shipment_settle(shipment, &weir_acked);
@@ -36,8 +37,9 @@ void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_en
     weir_status status = weir_otlp_response_read(response, encoding, &arena, &partial, &err);
     if (status != WEIR_OK) {
         /* It may have hidden a rejection, or come from something that is no OTLP server. */
-        outcome =
-            weir_nack(WEIR_RETRYABLE, "the destination's answer is not OTLP: %s", err.message);
+        if (claims_otlp || status == WEIR_NO_MEMORY)
+            outcome =
+                weir_nack(WEIR_RETRYABLE, "the destination's answer is not OTLP: %s", err.message);
     } else if (partial.rejected > 0) {
         outcome = weir_nack(WEIR_PARTIAL, "%.*s", WEIR_STR_ARGS(partial.message));
         outcome.rejected = partial.rejected;
@@ -52,7 +54,7 @@ void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_en
 static void call_done(void *context, const weir_grpc_result *result)
 {
     if (result->fault == WEIR_FAULT_NONE && result->status.code == WEIR_GRPC_OK) {
-        weir_otlp_accepted(context, weir_slice_str(result->response), WEIR_OTLP_PROTOBUF);
+        weir_otlp_accepted(context, weir_slice_str(result->response), WEIR_OTLP_PROTOBUF, true);
         return;
     }
     weir_refused refused = weir_refused_grpc_call(result);

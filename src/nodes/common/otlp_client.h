@@ -16,8 +16,10 @@ extern const weir_option weir_export_limit_option_table[];
 WEIR_NODISCARD weir_status weir_otlp_request_of(const weir_shipment *shipment, size_t max_bytes,
                                                 weir_slice *out, weir_error *err);
 
-/* Ends a shipment that the destination accepted, wholly or in part as `response` says. */
-void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_encoding encoding);
+/* Ends a shipment that the destination accepted, wholly or in part as `response` says. One that
+ * cannot be read is a failure if it `claims_otlp`, and otherwise says nothing. */
+void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_encoding encoding,
+                        bool claims_otlp);
 
 /* Makes a unary call, and ends the shipment when it is done. */
 void weir_otlp_ship_by_grpc(weir_shipment *shipment, weir_grpc_channel *channel,

@@ -74,8 +74,11 @@ static void call_done(void *context, const weir_http_result *result)
 
     /* Servers do answer a bare "OK", but a page of HTML comes from something in the way. */
     if (succeeded && (body.len == 0 || !weir_content_type_is(result->headers, "text/html"))) {
-        weir_otlp_accepted(shipment, is_protobuf || is_json ? body : (weir_str){0},
-                           is_json ? WEIR_OTLP_JSON : WEIR_OTLP_PROTOBUF);
+        /* A rejection counts under any content type, since a server may forget to set one. */
+        bool claims_otlp = is_protobuf || is_json;
+        if (!claims_otlp) is_json = weir_str_starts_with(weir_str_trim(body), WEIR_STR("{"));
+        weir_otlp_accepted(shipment, body, is_json ? WEIR_OTLP_JSON : WEIR_OTLP_PROTOBUF,
+                           claims_otlp);
         return;
     }
     weir_grpc_status status;
