@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-#define NO_ROOM_WAIT_NS WEIR_MILLISECOND_NS
+#define MEMORY_WAIT_NS WEIR_MILLISECOND_NS
 #define MAX_BACKLOG_NS WEIR_SECOND_NS
 
 enum { BYTES_PER_ITEM = 256 }; /* About right, for asking the byte budget. */
@@ -187,9 +187,11 @@ static void send_next(weir_timer *timer)
     weir_signal signal = next_signal(config, state);
     uint32_t items = next_size(config, state, signal);
     if (items == 0) return;
-    if (!weir_node_has_room(node) ||
-        !weir_pool_has_room(node->pool, items * (BYTES_PER_ITEM + config->shape.body_bytes))) {
-        weir_node_after(node, timer, NO_ROOM_WAIT_NS, send_next);
+    node->awaits_room = !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0);
+    if (node->awaits_room) return;
+    /* The engine knows of no size, so room for a large batch must be looked for. */
+    if (!weir_pool_has_room(node->pool, items * (BYTES_PER_ITEM + config->shape.body_bytes))) {
+        weir_node_after(node, timer, MEMORY_WAIT_NS, send_next);
         return;
     }
 
@@ -202,13 +204,18 @@ static void send_next(weir_timer *timer)
     if (status != WEIR_OK) {
         weir_node_log(node, WEIR_LOG_WARN, "cannot make a batch: %s", err.message);
         if (weir_status_is_transient(status))
-            weir_node_after(node, timer, NO_ROOM_WAIT_NS, send_next);
+            weir_node_after(node, timer, MEMORY_WAIT_NS, send_next);
         return;
     }
     state->made[signal] += items;
     state->items += items;
     state->batches++;
     weir_node_after(node, timer, wait_for_next(state), send_next);
+}
+
+static void wake(weir_node *node)
+{
+    send_next(&((generator_state *)node->state)->timer);
 }
 
 /* ---- Settings ---- */
@@ -322,6 +329,7 @@ static weir_status start(weir_node *node, weir_error *err)
 
 static void drain(weir_node *node)
 {
+    node->awaits_room = false;
     weir_timer_stop(&((generator_state *)node->state)->timer);
 }
 
@@ -342,6 +350,7 @@ const weir_node_type weir_traffic_generator_receiver = {
     .state_size = sizeof(generator_state),
     .check = check,
     .start = start,
+    .wake = wake,
     .drain = drain,
     .stop = stop,
 };

@@ -88,8 +88,11 @@ TEST(unlimited_traffic_waits_for_room)
     sim_advance(s, MS(10));
     assert_int_equal(sim_tally(s, "in", WEIR_DELIVERED), 5);
     sim_answer(s, "out", 0, WEIR_ACK);
-    sim_advance(s, MS(10));
-    assert_int_equal(sim_tally(s, "in", WEIR_DELIVERED), 6);
+    assert_int_equal(sim_tally(s, "in", WEIR_DELIVERED), 6); /* No time has passed. */
+    sim_drain(s);
+    for (int left = 5; left > 0; left--) /* The room that this makes wakes nothing. */
+        sim_answer(s, "out", 0, WEIR_ACK);
+    assert_int_equal(sim_held(s, "out"), 0);
     sim_finish(s);
 }
 
