@@ -12,6 +12,7 @@ import pytest
 from grpc import StatusCode
 
 from harness import config, generate
+from harness.admin import Admin
 from harness.lab import Lab
 
 NOOP = config.node("exporter:noop")
@@ -79,6 +80,26 @@ def test_an_unusable_htpasswd_is_refused_unquoted(lab: Lab, htpasswd: str, messa
     assert result.returncode == 1
     assert message in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_a_wrong_password_is_counted(lab: Lab) -> None:
+    port = lab.port()
+    weir = lab.weir(config.chain(config.receiver("http", port, htpasswd="a:b"), NOOP))
+    assert [request(port, "POST", "/v1/logs", basic(pair))[0] for pair in ("a:b", "a:c")] == [200, 401]
+    assert Admin(weir).metrics()("weir_unauthorized_requests_total") == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"htpasswd": "a:b", "bearer_tokens": "token"}, "no request can pass both"),
+        ({"logs_url_path": "/in?a=b"}, "must be a path"),
+    ],
+)
+def test_a_receiver_that_no_request_could_reach_is_refused(lab: Lab, keys: dict[str, str], message: str) -> None:
+    file = lab.write(config.chain(config.receiver("http", lab.port(), **keys), NOOP))
+    result = lab.run("-c", file, "--validate-and-exit")
+    assert (result.returncode, message in result.stderr) == (1, True)
 
 
 def test_cors_answers_preflights_before_passwords_and_marks_every_answer(lab: Lab) -> None:

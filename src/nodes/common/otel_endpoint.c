@@ -85,6 +85,9 @@ weir_status weir_endpoint_settings_check(weir_endpoint_settings *settings, const
     if (weir_yaml_get(block, "bearer_tokens") != NULL && !has_usable_tokens)
         return weir_option_fail(err, block, "bearer_tokens",
                                 "needs one or more tokens, none of them empty");
+    if (has_usable_tokens && settings->server.htpasswd.count > 0)
+        return weir_option_fail(err, block, "bearer_tokens",
+                                "no request can pass both these and htpasswd; remove one");
 
     unsigned accepted = settings->http_compression ? ~0U : settings->grpc_codecs;
     settings->server.http.refused_codecs = ~(accepted | 1U << WEIR_CODEC_NONE);
@@ -151,7 +154,11 @@ weir_status weir_endpoint_start(weir_otel_endpoint *endpoint, weir_node *node,
                                 const weir_endpoint_settings *settings, weir_error *err)
 {
     endpoint->settings = settings;
-    endpoint->server = (weir_server){.on_request = on_request, .has_room = has_room};
+    endpoint->server = (weir_server){
+        .on_request = on_request,
+        .has_room = has_room,
+        .wrong_passwords = weir_node_metric(node, WEIR_METRIC_UNAUTHORIZED_REQUESTS),
+    };
     weir_list_init(&endpoint->calls);
     return weir_server_start(&endpoint->server, node, &settings->server, err);
 }

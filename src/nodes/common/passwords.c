@@ -1,7 +1,6 @@
 #include "nodes/common/passwords.h"
 
 #include "base/encoding.h"
-#include "nodes/common/server.h"
 
 #include <crypt.h>
 #include <openssl/crypto.h>
@@ -14,6 +13,20 @@ enum { FAILURE_TIME_SHARE = 10 };
 #define MAX_DEBT_NS (2 * WEIR_SECOND_NS)
 
 #define SHA1_PREFIX WEIR_STR("{SHA}")
+
+bool weir_secret_is_among(weir_str offered, weir_strings secrets)
+{
+    unsigned found = 0;
+    for (size_t i = 0; i < secrets.count; i++) {
+        weir_str secret = weir_str_of(secrets.items[i]);
+        /* Past its end a secret is compared by its terminator. Volatile forbids an early exit. */
+        volatile size_t difference = offered.len ^ secret.len;
+        for (size_t at = 0; at < offered.len; at++)
+            difference |= (uint8_t)(offered.ptr[at] ^ secret.ptr[WEIR_MIN(at, secret.len)]);
+        found |= difference == 0;
+    }
+    return found && offered.len > 0;
+}
 
 typedef struct line_reader {
     weir_strings texts;
@@ -73,6 +86,33 @@ weir_status weir_htpasswd_check(weir_strings htpasswd, weir_error *err)
     return count > 0 ? WEIR_OK : weir_fail(err, WEIR_INVALID, "needs one or more users");
 }
 
+typedef struct account {
+    weir_str hash;
+    bool is_verified;
+    uint8_t digest[SHA256_DIGEST_LENGTH]; /* Of the password that last matched. */
+} account;
+
+weir_status weir_passwords_init(weir_passwords *passwords, weir_strings htpasswd, weir_pool *pool,
+                                weir_error *err)
+{
+    *passwords = (weir_passwords){weir_arena_on(pool), weir_map_on(pool)};
+    line_reader lines = {htpasswd};
+    for (weir_str user, hash; next_entry(&lines, &user, &hash);) {
+        if (weir_map_get(&passwords->users, user) != NULL) continue; /* The first line counts. */
+        account *entry = WEIR_ARENA_ARRAY(&passwords->arena, account, 1);
+        if (entry == NULL || !weir_map_put(&passwords->users, user, entry))
+            return weir_fail_memory(err);
+        *entry = (account){hash};
+    }
+    return WEIR_OK;
+}
+
+void weir_passwords_release(weir_passwords *passwords)
+{
+    weir_map_release(&passwords->users);
+    weir_arena_release(&passwords->arena);
+}
+
 /* `password` is terminated. */
 static weir_status compare(weir_str password, weir_str hash, weir_pool *pool)
 {
@@ -95,41 +135,33 @@ static weir_status compare(weir_str password, weir_str hash, weir_pool *pool)
     return same ? WEIR_OK : WEIR_INVALID;
 }
 
-static weir_status look_up(weir_strings htpasswd, weir_str credentials, weir_pool *pool)
+weir_status weir_passwords_verify(weir_passwords *passwords, weir_str credentials, weir_host *host)
 {
     char decoded[MAX_CREDENTIAL_BYTES + 1];
     weir_str password = {decoded, 0};
-    if (credentials.len > MAX_CREDENTIAL_BYTES ||
+    if (credentials.len == 0 || credentials.len > MAX_CREDENTIAL_BYTES ||
         !weir_base64_decode(credentials, decoded, &password.len) ||
         memchr(decoded, '\0', password.len) != NULL)
         return WEIR_INVALID;
     decoded[password.len] = '\0';
-    weir_str name = weir_str_cut(&password, ':');
+    account *user = weir_map_get(&passwords->users, weir_str_cut(&password, ':'));
 
-    line_reader lines = {htpasswd};
-    for (weir_str user, hash; next_entry(&lines, &user, &hash);)
-        if (weir_str_equal(user, name)) return compare(password, hash, pool);
-    return WEIR_INVALID;
-}
-
-weir_status weir_passwords_verify(weir_passwords *passwords, weir_strings htpasswd,
-                                  weir_str credentials, weir_host *host)
-{
-    uint8_t digest[WEIR_PASSWORD_DIGEST_BYTES];
-    if (credentials.len == 0) return WEIR_INVALID;
-    if (SHA256((const uint8_t *)credentials.ptr, credentials.len, digest) == NULL)
-        return WEIR_NO_MEMORY;
-    for (size_t i = 0; i < WEIR_MIN(passwords->verified_count, WEIR_REMEMBERED_PASSWORDS); i++)
-        if (CRYPTO_memcmp(passwords->verified[i], digest, sizeof digest) == 0) return WEIR_OK;
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    if (SHA256((const uint8_t *)password.ptr, password.len, digest) == NULL) return WEIR_NO_MEMORY;
+    if (user != NULL && user->is_verified &&
+        CRYPTO_memcmp(user->digest, digest, sizeof digest) == 0)
+        return WEIR_OK;
 
     uint64_t start_ns = host->now_ns(host);
     if (passwords->paid_until_ns > start_ns + MAX_DEBT_NS) return WEIR_FULL;
-    weir_status status = look_up(htpasswd, credentials, host->pool);
-    if (status == WEIR_OK)
-        memcpy(passwords->verified[passwords->verified_count++ % WEIR_REMEMBERED_PASSWORDS], digest,
-               sizeof digest);
-    else
+    if (user == NULL) return WEIR_INVALID;
+    weir_status status = compare(password, user->hash, host->pool);
+    if (status == WEIR_OK) {
+        user->is_verified = true;
+        memcpy(user->digest, digest, sizeof digest);
+    } else {
         passwords->paid_until_ns = WEIR_MAX(passwords->paid_until_ns, start_ns) +
                                    (host->now_ns(host) - start_ns) * FAILURE_TIME_SHARE;
+    }
     return status;
 }

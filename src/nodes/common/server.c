@@ -10,14 +10,15 @@ static bool turn_away_stranger(weir_server *server, weir_http_request *request)
     static const weir_refusal later = {WEIR_FULL, 503, WEIR_GRPC_UNAVAILABLE,
                                        "too many wrong passwords have been tried; try again"};
     if (server->settings->htpasswd.count == 0) return false;
-    weir_status status =
-        weir_passwords_verify(&server->passwords, server->settings->htpasswd,
-                              weir_authorization(request->headers, "Basic"), server->node->host);
+    weir_status status = weir_passwords_verify(
+        &server->passwords, weir_authorization(request->headers, "Basic"), server->node->host);
     if (status == WEIR_OK) return false;
     const weir_refusal *refusal = status == WEIR_INVALID ? &wrong : &later;
     weir_node_log(server->node, WEIR_LOG_WARN, "refused a request: %s", refusal->message);
-    if (status == WEIR_INVALID)
+    if (status == WEIR_INVALID) {
+        if (server->wrong_passwords != NULL) weir_counter_add(server->wrong_passwords, 1);
         weir_http_add_header(request, weir_header_of("www-authenticate", "Basic realm=\"weir\""));
+    }
     weir_http_refuse(request, refusal);
     return true;
 }
@@ -60,6 +61,7 @@ weir_status weir_server_start(weir_server *server, weir_node *node,
     config.context = server;
     server->node = node;
     server->settings = settings;
+    WEIR_TRY(weir_passwords_init(&server->passwords, settings->htpasswd, node->pool, err));
 
     int fd;
     WEIR_TRY(weir_node_listen(node, &settings->address.any, SOCK_STREAM, &fd, err));
@@ -80,6 +82,7 @@ void weir_server_stop(weir_server *server)
 {
     weir_http_server_close(server->http);
     server->http = NULL;
+    weir_passwords_release(&server->passwords);
 }
 
 uint64_t weir_refusal_delay_ns(const weir_node *node, const weir_refusal *refusal)
@@ -94,20 +97,6 @@ weir_str weir_authorization(weir_headers headers, const char *scheme)
     weir_str rest = weir_headers_get(headers, "authorization");
     weir_str given = weir_str_cut(&rest, ' ');
     return weir_str_equal_nocase(given, weir_str_of(scheme)) ? weir_str_trim(rest) : (weir_str){0};
-}
-
-bool weir_secret_is_among(weir_str offered, weir_strings secrets)
-{
-    unsigned found = 0;
-    for (size_t i = 0; i < secrets.count; i++) {
-        weir_str secret = weir_str_of(secrets.items[i]);
-        /* Past its end a secret is compared by its terminator. Volatile forbids an early exit. */
-        volatile size_t difference = offered.len ^ secret.len;
-        for (size_t at = 0; at < offered.len; at++)
-            difference |= (uint8_t)(offered.ptr[at] ^ secret.ptr[WEIR_MIN(at, secret.len)]);
-        found |= difference == 0;
-    }
-    return found && offered.len > 0;
 }
 
 bool weir_capture_headers(weir_node *node, weir_headers headers, weir_headers fallback,

@@ -5,11 +5,12 @@
 #include "nodes/common/net_options.h"
 #include "nodes/common/passwords.h"
 
-/* It lives inside its owner, which sets `on_request` and may set `has_room`. */
+/* It lives inside its owner, which sets `on_request` and may set the next two. */
 typedef struct weir_server {
     void (*on_request)(struct weir_server *server, weir_http_request *request);
     /* Whether a message may be read now. By default: whether the node's port has room. */
     bool (*has_room)(struct weir_server *server, const weir_http_request *request);
+    weir_counter *wrong_passwords;
     weir_node *node;
     const weir_server_settings *settings;
     weir_http_server *http;
@@ -29,8 +30,6 @@ uint64_t weir_refusal_delay_ns(const weir_node *node, const weir_refusal *refusa
 
 /* The credential after `scheme` in the Authorization header. Its `ptr` is NULL if there is none. */
 weir_str weir_authorization(weir_headers headers, const char *scheme);
-/* Whether `offered` is among `secrets`, in a time that depends only on its own length. */
-bool weir_secret_is_among(weir_str offered, weir_strings secrets);
 
 /* Copies the headers that the node's `header_capture` policy names, from `headers` and, for names
  * that it lacks, from `fallback`. `*out` may be NULL. False if memory ran out. */
