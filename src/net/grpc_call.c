@@ -1,7 +1,7 @@
 /* One call of a gRPC channel: its request, the reply, and how it ends. */
 #include "net/grpc_client_parts.h"
 
-enum { MAX_STARTS = 4 }; /* Of a unary call that servers keep declining. */
+enum { MAX_STARTS = 4 }; /* Of a call that servers keep declining. */
 
 static weir_grpc_call *of_stream(weir_h2_stream *stream)
 {
@@ -56,7 +56,8 @@ static void fail(weir_grpc_call *call, weir_net_fault fault, const char *reason)
 /* For a call that the server is known not to have acted on. */
 static void start_again(weir_grpc_call *call, weir_net_fault fault, const char *reason)
 {
-    if (!call->unary || call->starts == MAX_STARTS || call->reply.http_status != 0) {
+    bool has_all_it_sent = call->unary || !call->stream.head_sent;
+    if (!has_all_it_sent || call->starts == MAX_STARTS || call->reply.http_status != 0) {
         fail(call, fault, reason);
         return;
     }

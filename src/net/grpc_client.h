@@ -1,7 +1,7 @@
 /* A gRPC channel: unary calls and bidirectional streams over one HTTP/2 connection, made on demand
  * and replaced when it ends or ages. Calls wait for an attempt to connect, and fail at once while
  * the dialer backs off. A unary call that the server declined to start (GOAWAY, REFUSED_STREAM) is
- * sent again. The rules in options.h apply. */
+ * sent again, and so is a stream whose head had not yet left. The rules in options.h apply. */
 #pragma once
 
 #include "net/client.h"

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "net/client_base.h"
+#include "net/grpc_client.h"
 #include "net/grpc_reply.h"
 #include "net/http2.h"
 

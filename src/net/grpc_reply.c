@@ -1,6 +1,7 @@
 #include "net/grpc_reply.h"
 
 #include "base/encoding.h"
+#include "net/url.h"
 
 weir_grpc_reply weir_grpc_reply_on(weir_pool *pool, weir_codecs *codecs, size_t max_message_bytes)
 {

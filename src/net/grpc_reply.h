@@ -2,7 +2,7 @@
  * and bytes, and knows no connection. */
 #pragma once
 
-#include "net/grpc_client.h"
+#include "net/grpc.h"
 #include "net/grpc_framing.h"
 
 typedef struct weir_grpc_reply {

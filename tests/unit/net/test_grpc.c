@@ -352,6 +352,32 @@ TEST(a_declined_call_is_sent_again_and_a_reset_one_is_not)
     close(listener);
 }
 
+static void send_on_new_stream(void *out, const weir_grpc_result *result WEIR_UNUSED)
+{
+    send_sample(open_stream(out), 3);
+}
+
+TEST(a_stream_that_opens_just_as_its_connection_goes_away_takes_the_next)
+{
+    int listener = loopback_listen();
+    loopback_connect((weir_client_config){0});
+    outcome out = {0};
+    raw_peer first, second;
+    weir_grpc_call_config config = {"/any", .on_done = send_on_new_stream, .context = &out};
+    assert_ok(weir_grpc_call_unary(lo.channel, &config, NULL, 0, NULL, &lo.err), lo.err);
+    uint32_t stream = accept_call(&first, listener);
+    raw_send_fields(&first, H2_END_STREAM, stream, GRPC_HEAD "grpc-status: 14");
+    raw_send_frame(&first, H2_GOAWAY, 0, 0, WEIR_STR("\x7f\xff\xff\xff\0\0\0\0"));
+
+    raw_accept(&second, listener);
+    EXPECT(&second, "\0\0\0\0\3abc");
+    assert_false(out.done);
+    raw_close(&first);
+    raw_close(&second);
+    RUN_UNTIL(out.done);
+    close(listener);
+}
+
 TEST(a_connection_that_we_retire_before_it_has_spoken_is_no_failure)
 {
     int listener = loopback_listen();
@@ -441,6 +467,7 @@ TEST_MAIN(LOOPBACK_TEST(messages_of_every_size_and_encoding_come_back_whole),
           LOOPBACK_TEST(bad_framing_is_refused_for_good_with_its_cause),
           LOOPBACK_TEST(only_an_explicit_status_of_zero_after_a_whole_message_is_a_success),
           LOOPBACK_TEST(a_declined_call_is_sent_again_and_a_reset_one_is_not),
+          LOOPBACK_TEST(a_stream_that_opens_just_as_its_connection_goes_away_takes_the_next),
           LOOPBACK_TEST(a_connection_that_we_retire_before_it_has_spoken_is_no_failure),
           LOOPBACK_TEST(a_server_that_falls_silent_is_found_out_by_a_ping),
           LOOPBACK_TEST(a_server_of_another_protocol_is_named_as_such),
