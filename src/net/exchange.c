@@ -77,6 +77,7 @@ weir_exchange *weir_exchange_create(weir_connection *c)
     if (x == NULL) return NULL;
     *x = (weir_exchange){
         .request = {.peer = weir_socket_peer(c->socket)},
+        .added = {.arena = &x->arena, .max_bytes = SIZE_MAX},
         .net = server->net,
         .connection = c,
         .task = {.run = run_task},
@@ -264,8 +265,6 @@ static void send_head(weir_exchange *x, const weir_http_response *response, bool
 void weir_http_add_header(weir_http_request *request, weir_header header)
 {
     weir_exchange *x = weir_exchange_of(request);
-    x->added.arena = &x->arena;
-    x->added.max_bytes = SIZE_MAX;
     if (weir_header_check(header, NULL) == WEIR_OK &&
         weir_header_list_add(&x->added, header.name, header.value) != WEIR_OK)
         weir_exchange_doom(x);

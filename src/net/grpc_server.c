@@ -18,7 +18,7 @@ void weir_grpc_accept_unary(weir_http_request *request, const weir_request_handl
 
 static void send_head(weir_exchange *x)
 {
-    if (!x->head_sent) weir_h2_respond(&x->stream, head, (weir_headers){0});
+    if (!x->head_sent) weir_h2_respond(&x->stream, head, x->added.headers);
     x->head_sent = true;
 }
 
@@ -113,6 +113,12 @@ void weir_grpc_finish(weir_http_request *request, const weir_grpc_status *status
     weir_headers trailers = trailers_for(x, status);
     weir_exchange_disown(x);
     if (trailers.count == 0) weir_exchange_doom(x);
+    /* In the "Trailers-Only" form they are part of the head. */
+    for (size_t i = 0; !x->head_sent && i < trailers.count; i++) {
+        weir_header field = trailers.items[i];
+        if (weir_header_list_add(&x->added, field.name, field.value) != WEIR_OK)
+            weir_exchange_doom(x);
+    }
     if (x->doomed) return;
 
     x->stream.output_ends = x->stream.resets_rest = true;
@@ -120,6 +126,6 @@ void weir_grpc_finish(weir_http_request *request, const weir_grpc_status *status
         x->stream.trailers = trailers;
         weir_h2_send(&x->stream);
     } else {
-        weir_h2_respond(&x->stream, head, trailers); /* The "Trailers-Only" form. */
+        send_head(x);
     }
 }

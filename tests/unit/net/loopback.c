@@ -118,6 +118,8 @@ static void on_request(void *context WEIR_UNUSED, weir_http_request *request)
     lo.last_timeout_ns = request->timeout_ns;
     weir_str tenant = weir_headers_get(request->headers, "x-tenant");
     snprintf(lo.last_tenant, sizeof lo.last_tenant, "%.*s", WEIR_STR_ARGS(tenant));
+    weir_header echo = {WEIR_STR("x-echo"), weir_headers_get(request->headers, "x-echo")};
+    if (echo.value.ptr != NULL) weir_http_add_header(request, echo);
     bool holds = weir_str_is(request->path, "/hold") && lo.held_count < MAX_HELD;
     held_request *held = holds ? &lo.held[lo.held_count++] : NULL;
 

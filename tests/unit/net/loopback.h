@@ -2,7 +2,8 @@
  *
  * The server speaks HTTP and gRPC alike. By path, it: /echo answers with what it got; /hold leaves
  * the answer to the test; /deny refuses at the head; /fail answers UNAVAILABLE with a delay;
- * /pieces answers in pieces; /stream echoes each message of a gRPC stream. */
+ * /pieces answers in pieces; /stream echoes each message of a gRPC stream. Every answer repeats
+ * its request's x-echo header. */
 #pragma once
 
 #include "net/grpc_client.h"

@@ -239,24 +239,46 @@ TEST(an_idle_connection_is_closed_but_not_while_it_is_owed_an_answer)
     assert_echoed(out, 1);
 }
 
+/* The first block of fields that a connection gets. */
+static weir_headers expect_head(raw_peer *peer, int flags, weir_arena *arena)
+{
+    weir_hpack hpack = {.pool = arena->pool};
+    weir_headers fields;
+    weir_str block = raw_expect_frame(peer, H2_HEADERS, flags, NULL);
+    assert_ok(weir_hpack_decode(&hpack, block, arena, &fields, &lo.err), lo.err);
+    weir_hpack_release(&hpack);
+    return fields;
+}
+
 static void expect_refusal(const char *fields, weir_str data, const char *code, const char *cause)
 {
     raw_peer peer;
     raw_start_grpc(&peer, "/echo", fields);
     raw_send_frame(&peer, H2_DATA, H2_END_STREAM, 1, data);
-    weir_hpack hpack = {.pool = &lo.client_pool};
     weir_arena arena = weir_arena_on(&lo.client_pool);
-    weir_headers trailers;
-    weir_str block = raw_expect_frame(&peer, H2_HEADERS, H2_END_STREAM, NULL);
-    assert_ok(weir_hpack_decode(&hpack, block, &arena, &trailers, &lo.err), lo.err);
+    weir_headers trailers = expect_head(&peer, H2_END_STREAM, &arena);
     assert_str(weir_headers_get(trailers, "grpc-status"), code);
     assert_contains(weir_arena_copy(&arena, weir_headers_get(trailers, "grpc-message")), cause);
     if (strcmp(code, "12") == 0)
         assert_str(weir_headers_get(trailers, "grpc-accept-encoding"),
                    "identity,gzip,deflate,lz4,snappy");
     weir_arena_release(&arena);
-    weir_hpack_release(&hpack);
     raw_close(&peer);
+}
+
+TEST(an_added_header_is_in_the_head_of_every_kind_of_answer)
+{
+    loopback_serve((weir_http_server_config){0});
+    const char *paths[] = {"/echo", "/stream", "/deny"};
+    for (size_t i = 0; i < WEIR_COUNT_OF(paths); i++) {
+        raw_peer peer;
+        raw_start_grpc(&peer, paths[i], "x-echo: here");
+        raw_send_frame(&peer, H2_DATA, H2_END_STREAM, 1, WEIR_STR("\0\0\0\0\0"));
+        weir_arena arena = weir_arena_on(&lo.client_pool);
+        assert_str(weir_headers_get(expect_head(&peer, 0, &arena), "x-echo"), "here");
+        weir_arena_release(&arena);
+        raw_close(&peer);
+    }
 }
 
 TEST(bad_framing_is_refused_for_good_with_its_cause)
@@ -464,6 +486,7 @@ TEST_MAIN(LOOPBACK_TEST(messages_of_every_size_and_encoding_come_back_whole),
           LOOPBACK_TEST(a_draining_server_finishes_what_is_in_flight),
           LOOPBACK_TEST(connections_that_age_on_either_side_cost_no_call),
           LOOPBACK_TEST(an_idle_connection_is_closed_but_not_while_it_is_owed_an_answer),
+          LOOPBACK_TEST(an_added_header_is_in_the_head_of_every_kind_of_answer),
           LOOPBACK_TEST(bad_framing_is_refused_for_good_with_its_cause),
           LOOPBACK_TEST(only_an_explicit_status_of_zero_after_a_whole_message_is_a_success),
           LOOPBACK_TEST(a_declined_call_is_sent_again_and_a_reset_one_is_not),
