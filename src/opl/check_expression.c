@@ -35,8 +35,8 @@ static const char *type_phrase(opl_types types)
 
 static const char *level_phrase(weir_level level)
 {
-    static const char *const phrases[WEIR_LEVEL_COUNT] = {"a resource",   "a scope",  "a record",
-                                                          "a data point", "an event", "a link"};
+    static const char *const phrases[WEIR_LEVEL_COUNT] = {
+        "a resource", "a scope", "a record", "a data point", "an event", "a link", "an exemplar"};
     return phrases[level];
 }
 
@@ -56,7 +56,10 @@ bool weir_opl_need_type(opl_compiler *compiler, const opl_expr *expr, opl_types 
 static bool need_visible(const opl_context *context, weir_level level, uint32_t offset)
 {
     weir_level own = context->rows.level;
-    if (level == own || (level < own && level <= WEIR_LEVEL_RECORD)) return true;
+    weir_level above = own;
+    while (above > level)
+        above = weir_level_parent(above);
+    if (above == level) return true;
     return weir_opl_refuse(context->compiler, offset,
                            "this belongs to %s, so it has no single value for %s",
                            level_phrase(level), level_phrase(own));
@@ -171,8 +174,10 @@ bool weir_opl_open_rows(const opl_context *context, const opl_expr *name, opl_co
     if (name->kind != OPL_NAME)
         return weir_opl_refuse(context->compiler, name->offset,
                                "expected attributes, resource.attributes, data_points or the like");
-    if (!weir_opl_rows_named(name->name, context->level, context->compiler->plan->signals,
-                             &suggestion, &out->rows))
+    if (context->compiler->options->written_by_host && weir_str_is(name->name, "exemplars"))
+        out->rows = (opl_rows){WEIR_LEVEL_EXEMPLAR};
+    else if (!weir_opl_rows_named(name->name, context->level, context->compiler->plan->signals,
+                                  &suggestion, &out->rows))
         return weir_opl_refuse_word(context->compiler, name->offset, "these records have no",
                                     &suggestion,
                                     "all have attributes, metrics have data_points, and spans "

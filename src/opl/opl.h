@@ -37,6 +37,9 @@ typedef struct weir_opl_options {
     const char *default_port; /* If set, this name means WEIR_OPL_DEFAULT_PORT. */
     bool any_port;            /* Other names are allowed too, and are numbered after `ports`. */
     bool keys_ignore_case;    /* When attributes are read; never for the target of an edit. */
+    /* The host wrote the text, from its settings. Since a host repeats itself for each kind of row,
+     * the text may be twice as long; and within `apply data_points` it may `apply exemplars`. */
+    bool written_by_host;
 } weir_opl_options;
 
 /* Counted from 1; columns are in characters. */

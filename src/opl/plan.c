@@ -6,13 +6,13 @@
 static bool run_passes(opl_compiler *compiler, weir_str text, const weir_opl_subject *subject)
 {
     weir_opl_plan *plan = compiler->plan;
-    weir_str kept = weir_str_head(text, WEIR_OPL_MAX_TEXT_BYTES);
+    uint32_t limit = WEIR_OPL_MAX_TEXT_BYTES * (compiler->options->written_by_host ? 2 : 1);
+    weir_str kept = weir_str_head(text, limit);
     plan->text = (weir_str){weir_arena_copy(&plan->arena, kept), kept.len};
     if (plan->text.ptr == NULL) return weir_opl_out_of_memory(compiler);
     if (text.len > kept.len)
-        return weir_opl_refuse(compiler, WEIR_OPL_MAX_TEXT_BYTES,
-                               "the text passes the limit of %d bytes here",
-                               WEIR_OPL_MAX_TEXT_BYTES);
+        return weir_opl_refuse(compiler, limit, "the text passes the limit of %u bytes here",
+                               limit);
 
     if (subject == NULL)
         return weir_opl_parse(compiler) && weir_opl_check(compiler) && weir_opl_lay_out(compiler);

@@ -41,19 +41,19 @@ typedef struct opl_rows {
     bool attributes;
 } opl_rows;
 
-/* How far down rows are: resources 1, scopes 2, records 3, their children 4, and attributes one
- * below their owners. A constant has tier 0. An expression is computed at the deepest tier that it
- * reads, however deep the rows that use it. */
+/* How far down rows are: resources 1, scopes 2, records 3, their children 4, exemplars 5, and
+ * attributes one below their owners. A constant has tier 0. An expression is computed at the
+ * deepest tier that it reads, however deep the rows that use it. */
 static inline unsigned opl_tier(opl_rows rows)
 {
-    return WEIR_MIN(rows.level, WEIR_LEVEL_POINT) + 1U + rows.attributes;
+    if (rows.level == WEIR_LEVEL_RESOURCE) return 1U + rows.attributes;
+    return weir_level_parent(rows.level) + 2U + rows.attributes;
 }
 
 /* The rows one tier up. Resources have none. */
 static inline opl_rows opl_parent_rows(opl_rows rows)
 {
-    if (rows.attributes) return (opl_rows){rows.level};
-    return (opl_rows){WEIR_MIN(rows.level, WEIR_LEVEL_POINT) - 1};
+    return (opl_rows){rows.attributes ? rows.level : weir_level_parent(rows.level)};
 }
 
 typedef enum opl_expr_kind {

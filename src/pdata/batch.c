@@ -13,13 +13,21 @@ static weir_status unchanged(weir_batch *batch, weir_batch **out)
     return WEIR_OK;
 }
 
+/* No operation adds an exemplar. `*out` is read only after a success. */
+static weir_status derived(weir_status status, const weir_batch *from, weir_batch *const *out)
+{
+    if (status == WEIR_OK) (*out)->lacks_exemplars |= from->lacks_exemplars;
+    return status;
+}
+
 weir_status weir_batch_convert(weir_batch *batch, weir_form form, weir_repairs *repairs,
                                weir_batch **out, weir_error *err)
 {
     if (batch->form == form) return unchanged(batch, out);
     *out = NULL;
     weir_repairs uncounted = {0};
-    return batch->ops->convert(batch, repairs != NULL ? repairs : &uncounted, out, err);
+    if (repairs == NULL) repairs = &uncounted;
+    return derived(batch->ops->convert(batch, repairs, out, err), batch, out);
 }
 
 weir_status weir_batch_to_otlp(weir_batch *batch, weir_slice *out, weir_error *err)
@@ -58,7 +66,7 @@ weir_status weir_batch_take(weir_batch *batch, weir_level level, const uint8_t *
     uint32_t rows = level == WEIR_LEVEL_RECORD ? batch->records : points;
     if (rows == 0 || memchr(mask, 0, rows) == NULL) return unchanged(batch, out);
     *out = NULL;
-    return batch->ops->take(batch, level, mask, out, err);
+    return derived(batch->ops->take(batch, level, mask, out, err), batch, out);
 }
 
 static weir_status concat_as(weir_form form, weir_batch *const *batches, size_t count,
@@ -81,13 +89,18 @@ weir_status weir_batch_concat(weir_batch *const *batches, size_t count, weir_bat
 {
     WEIR_ASSERT(count > 0);
     if (count == 1) return unchanged(batches[0], out);
-    for (size_t i = 1; i < count; i++)
+    bool lack_exemplars = true;
+    for (size_t i = 0; i < count; i++) {
         WEIR_ASSERT(batches[i]->signal == batches[0]->signal);
+        lack_exemplars &= batches[i]->lacks_exemplars;
+    }
 
     *out = NULL;
     weir_status status = concat_as(batches[0]->form, batches, count, out, err);
-    if (status != WEIR_TOO_LARGE || batches[0]->form == WEIR_FORM_OTLP) return status;
-    return concat_as(WEIR_FORM_OTLP, batches, count, out, err);
+    if (status == WEIR_TOO_LARGE && batches[0]->form == WEIR_FORM_OTAP)
+        status = concat_as(WEIR_FORM_OTLP, batches, count, out, err);
+    if (status == WEIR_OK) (*out)->lacks_exemplars |= lack_exemplars;
+    return status;
 }
 
 weir_status weir_batch_edit(weir_batch *batch, const weir_edit *edits, size_t count,
@@ -95,5 +108,5 @@ weir_status weir_batch_edit(weir_batch *batch, const weir_edit *edits, size_t co
 {
     if (count == 0) return unchanged(batch, out);
     *out = NULL;
-    return batch->ops->edit(batch, edits, count, out, err);
+    return derived(batch->ops->edit(batch, edits, count, out, err), batch, out);
 }

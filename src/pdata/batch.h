@@ -28,6 +28,8 @@ typedef struct weir_batch {
     uint32_t records;
     uint32_t items; /* What OTLP's partial success counts: points for metrics, otherwise records. */
     size_t bytes;   /* The size as OTLP, or of the tables' own buffers before compression. */
+    /* Set where that is known, to spare OTLP bytes a search through every point. */
+    bool lacks_exemplars;
 } weir_batch;
 
 static inline weir_batch *weir_batch_ref(weir_batch *batch)

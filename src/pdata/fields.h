@@ -6,7 +6,7 @@
 typedef enum weir_signal { WEIR_LOGS, WEIR_TRACES, WEIR_METRICS, WEIR_SIGNAL_COUNT } weir_signal;
 
 /* Resources hold scopes, which hold records: log records, spans or metrics. A metric holds points,
- * of whatever type; a span holds events and links. Exemplars only follow their point. */
+ * of whatever type, and a point holds exemplars. A span holds events and links. */
 typedef enum weir_level {
     WEIR_LEVEL_RESOURCE,
     WEIR_LEVEL_SCOPE,
@@ -14,8 +14,16 @@ typedef enum weir_level {
     WEIR_LEVEL_POINT,
     WEIR_LEVEL_EVENT,
     WEIR_LEVEL_LINK,
+    WEIR_LEVEL_EXEMPLAR,
     WEIR_LEVEL_COUNT,
 } weir_level;
+
+/* Of any level but that of resources. */
+static inline weir_level weir_level_parent(weir_level level)
+{
+    if (level == WEIR_LEVEL_EXEMPLAR) return WEIR_LEVEL_POINT;
+    return level > WEIR_LEVEL_RECORD ? WEIR_LEVEL_RECORD : (weir_level)(level - 1);
+}
 
 typedef enum weir_metric_type {
     WEIR_METRIC_EMPTY,
@@ -36,12 +44,12 @@ typedef enum weir_field {
     WEIR_FIELD_SCHEMA_URL,         /* Resource, scope. */
     WEIR_FIELD_NAME,               /* Scope, span, metric, event. */
     WEIR_FIELD_VERSION,            /* Scope. */
-    WEIR_FIELD_TIME,               /* Always. Log, point, event. */
+    WEIR_FIELD_TIME,               /* Always. Log, point, event, exemplar. */
     WEIR_FIELD_OBSERVED_TIME,      /* Always. Log. */
     WEIR_FIELD_START_TIME,         /* Always. Span, point. */
     WEIR_FIELD_DURATION,           /* Always. Span. Setting the start time keeps it. */
-    WEIR_FIELD_TRACE_ID,           /* Log, span, link. */
-    WEIR_FIELD_SPAN_ID,            /* Log, span, link. */
+    WEIR_FIELD_TRACE_ID,           /* Log, span, link, exemplar. */
+    WEIR_FIELD_SPAN_ID,            /* Log, span, link, exemplar. */
     WEIR_FIELD_PARENT_SPAN_ID,     /* Span. */
     WEIR_FIELD_TRACE_STATE,        /* Span, link. */
     WEIR_FIELD_FLAGS,              /* Log, span, point, link. */
@@ -59,7 +67,7 @@ typedef enum weir_field {
     WEIR_FIELD_METRIC_TYPE,        /* Always. Metric; cannot be set. */
     WEIR_FIELD_TEMPORALITY,        /* Sums and both histograms. */
     WEIR_FIELD_IS_MONOTONIC,       /* Always, for sums. */
-    WEIR_FIELD_VALUE,              /* A gauge's or sum's point: int or double, zero included. */
+    WEIR_FIELD_VALUE,              /* Number point, exemplar: int or double, zero included. */
     WEIR_FIELD_COUNT,
 } weir_field;
 

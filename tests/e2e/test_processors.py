@@ -67,6 +67,38 @@ def test_attribute_actions_reach_records_events_and_points(run: Run) -> None:
     assert_same(expected, run(config.node("processor:attribute", actions=actions), requests())["default"])
 
 
+def test_attribute_actions_reach_exemplars(run: Run) -> None:
+    actions = [
+        {"action": "delete", "key": "n"},
+        {"action": "rename", "source_key": "old", "destination_key": "new"},
+        {"action": "hash", "key": "user", "salt": "pepper"},
+        {"action": "update", "key": "tier", "value": "silver"},
+        {"action": "insert", "key": "seen", "value": True},
+    ]
+
+    def metrics(inserted: dict, of_exemplar: Callable[[int], dict]) -> Request:
+        def point(n: int) -> dict:
+            ids = {"trace_id": bytes([n] * 16), "span_id": bytes([n] * 8), "time_unix_nano": n}
+            exemplar = ids | {"as_int": n, "filtered_attributes": generate.key_values(of_exemplar(n))}
+            return {
+                "time_unix_nano": n,
+                "attributes": generate.key_values({"a": 1} | inserted),
+                "exemplars": [exemplar],
+            }
+
+        gauge = {"gauge": {"data_points": [point(n) | {"as_int": n} for n in (1, 2)]}}
+        histogram = {"histogram": {"data_points": [point(n) | {"count": n} for n in (3, 4)]}}
+        common = {"name": "m", "metadata": generate.key_values(inserted)}
+        return generate.request("metrics", [common | histogram, common | gauge])
+
+    def digest(n: int) -> str:
+        return hashlib.sha256(f"pepperu{n}".encode()).hexdigest()
+
+    before = metrics({}, lambda n: {"n": n, "old": f"o{n}", "user": f"u{n}", "tier": "gold"})
+    after = metrics({"seen": True}, lambda n: {"new": f"o{n}", "user": digest(n), "tier": "silver", "seen": True})
+    assert_same(items([after]), run(config.node("processor:attribute", actions=actions), [before])["default"])
+
+
 @pytest.mark.parametrize("owner", ["signal", "resource"])
 def test_insert_keeps_a_value_and_upsert_replaces_it(run: Run, owner: str) -> None:
     actions = [

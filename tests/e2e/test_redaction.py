@@ -84,9 +84,9 @@ def wire_bytes(arrival: Arrival) -> bytes:
 
 
 class Everywhere:
-    """A weir that runs a query, and gives the result to every kind of exporter and to a disk buffer."""
+    """A weir that runs a processor, and gives the result to every kind of exporter and to a disk buffer."""
 
-    def __init__(self, lab: Lab, source: str, query: str, splunk: hec.Splunk) -> None:
+    def __init__(self, lab: Lab, source: str, processor: config.Json, splunk: hec.Splunk) -> None:
         self.port, self._splunk = lab.port(), splunk
         self._servers = {protocol: lab.destination(protocol) for protocol in ("grpc", "http", "otap")}
         self._folders = {name: lab.path(name) for name in ("otlp_json", "otlp_proto", "buffer")}
@@ -100,7 +100,7 @@ class Everywhere:
         outputs["buffer"] = [buffer, config.node("exporter:error", message="so that the buffer keeps everything")]
 
         fanout = config.node("processor:fanout", destinations=[{"port": name} for name in outputs])
-        pipeline = config.branch(config.transform(query), fanout, outputs)
+        pipeline = config.branch(processor, fanout, outputs)
         graph = pipeline["groups"]["main"]["pipelines"]["main"]
         graph["nodes"]["in"] = config.receiver(source, self.port)
         graph["connections"].append({"from": "in", "to": "source"})
@@ -129,7 +129,7 @@ def splunk(lab: Lab) -> Iterator[hec.Splunk]:
 
 @pytest.mark.parametrize("source", ["grpc", "otap"])
 def test_no_output_holds_a_redacted_value(lab: Lab, splunk: hec.Splunk, source: str) -> None:
-    everywhere = Everywhere(lab, source, QUERY, splunk)
+    everywhere = Everywhere(lab, source, config.transform(QUERY), splunk)
     sender = lab.collector_sender(source, everywhere.port) if source == "otap" else lab.sender(everywhere.port)
     marks = []
     for signal in SIGNALS:
@@ -139,8 +139,27 @@ def test_no_output_holds_a_redacted_value(lab: Lab, splunk: hec.Splunk, source: 
     everywhere.assert_clean(marks)
 
 
+@pytest.mark.parametrize("source", ["grpc", "otap"])
+def test_no_output_holds_what_attribute_took_from_an_exemplar(lab: Lab, splunk: hec.Splunk, source: str) -> None:
+    actions = [
+        {"action": "delete", "key": "SECRET key", "pattern": "^(private|number$|card$)"},
+        {"action": "delete", "key": "gone"},
+        {"action": "hash", "key": "hashed"},
+        {"action": "update", "key": "faulty", "value": "hidden"},
+        {"action": "rename", "source_key": "new", "destination_key": "replaced"},
+    ]
+    everywhere = Everywhere(lab, source, config.node("processor:attribute", actions=actions), splunk)
+    sender = lab.collector_sender(source, everywhere.port) if source == "otap" else lab.sender(everywhere.port)
+    point = {"exemplars": [{"as_int": 1, "filtered_attributes": secrets(kept="x")}]}
+    kinds = {"gauge": {"as_int": 1}, "histogram": {"count": 1}, "exponential_histogram": {"count": 1}}
+    metrics = [{"name": "public", kind: {"data_points": [point | fields]}} for kind, fields in kinds.items()]
+    assert sender.send(generate.request("metrics", metrics)).ok
+    everywhere.assert_clean(["public"])
+    assert everywhere.output()["grpc"].count(b"kept") == len(kinds)
+
+
 def test_the_search_finds_a_secret_in_every_output(lab: Lab, splunk: hec.Splunk) -> None:
-    everywhere = Everywhere(lab, "grpc", "signals | where true", splunk)
+    everywhere = Everywhere(lab, "grpc", config.transform("signals | where true"), splunk)
     request = generate.request("logs", [{"body": any_value("public"), "attributes": key_values({"n": NUMBER})}])
     assert lab.sender(everywhere.port).send(request).ok
     for name, data in everywhere.output().items():
@@ -159,7 +178,7 @@ def test_a_later_batch_of_the_sender_does_carry_the_secret(lab: Lab) -> None:
 def test_a_value_that_a_later_field_overrides_is_redacted_too(lab: Lab, splunk: hec.Splunk) -> None:
     """Protobuf lets a field repeat, and the last one counts; senders also repeat attribute keys."""
     query = 'logs | remove attributes["gone"] | set body = "hidden", event_name = null, attributes["twice"] = 1'
-    everywhere = Everywhere(lab, "grpc", query, splunk)
+    everywhere = Everywhere(lab, "grpc", config.transform(query), splunk)
 
     def message(text: str) -> bytes:
         fields = {"body": any_value(text), "event_name": text, "attributes": key_values({"gone": text, "twice": text})}

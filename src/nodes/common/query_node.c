@@ -19,7 +19,8 @@ weir_status weir_query_node_compile(weir_component *component, weir_option_reade
     config->ports = ports;
 
     weir_opl_options options = {source->language, names,
-                                .keys_ignore_case = source->keys_ignore_case};
+                                .keys_ignore_case = source->keys_ignore_case,
+                                .written_by_host = source->written_by_host};
     for (size_t i = 0; i < spec->ports.count; i++) {
         const weir_port_config *port = &spec->ports.items[i];
         if (port->targets.count == 0) continue;
@@ -46,7 +47,7 @@ weir_status weir_query_node_compile(weir_component *component, weir_option_reade
 weir_status weir_query_node_compile_written(weir_component *component, weir_option_reader *reader,
                                             weir_writer *query, weir_error *err)
 {
-    weir_query_source source = {weir_writer_str(query)};
+    weir_query_source source = {weir_writer_str(query), .written_by_host = true};
     weir_status status = query->failed ? weir_fail_memory(err)
                                        : weir_query_node_compile(component, reader, &source, err);
     weir_writer_release(query);

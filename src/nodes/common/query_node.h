@@ -34,6 +34,7 @@ typedef struct weir_query_source {
     const weir_yaml *yaml;
     weir_opl_language language;
     bool keys_ignore_case;
+    bool written_by_host;
 } weir_query_source;
 
 /* For `check`: compiles the config's plan, in place of any that it has, against the node's

@@ -66,7 +66,7 @@ static const weir_option options[] = {
      WEIR_CHOICES({"signal", OF_SIGNAL}, {"items", OF_ITEMS}, {"resource", OF_RESOURCE},
                   {"scope", OF_SCOPE}),
      .help = "Whose attributes to edit. items means log records, spans and data points; signal "
-             "adds span events, span links and the metadata of metrics."},
+             "adds span events, span links, exemplars and the metadata of metrics."},
     {"include", WEIR_FIELD(BLOCK, attribute_config, include), .table = weir_selection_options,
      WEIR_PRESENT(attribute_config, has_include), .check = weir_check_selection,
      .help = "Edit only the records that match every key of this."},
@@ -211,35 +211,41 @@ static void write_guard(weir_writer *query, const attribute_config *config)
     weir_write_text(query, ") { where true\n");
 }
 
-/* An error quotes one line of the query, and no salt shares its line with a pattern. */
+/* Appends `stages`, with the actions in place of each @. An error quotes one line of the query, so
+ * each action has its own, and no salt shares its line with a pattern. */
+static void write_stages(weir_writer *query, const attribute_config *config, const char *owner,
+                         const char *stages)
+{
+    for (; *stages != '\0'; stages++) {
+        if (*stages != '@') {
+            weir_write_byte(query, *stages);
+            continue;
+        }
+        for (size_t i = 0; i < config->actions.count; i++) {
+            weir_write_text(query, i == 0 ? "\n" : "| ");
+            write_action(query, &config->actions.items[i], owner);
+            weir_write_byte(query, '\n');
+        }
+    }
+}
+
 static void write_query(weir_writer *query, const attribute_config *config)
 {
-    enum { SIGNAL = 1 << OF_SIGNAL, ITEMS = 1 << OF_ITEMS };
-    static const struct {
-        uint32_t wanted_by, unless;
-        const char *before, *owner, *after;
-    } places[] = {
-        {1 << OF_RESOURCE, 0, "", "resource.attributes", ""},
-        {1 << OF_SCOPE, 0, "", "instrumentation_scope.attributes", ""},
-        {SIGNAL, 0, "", "attributes", ""},
-        {ITEMS, SIGNAL, "if (not(is Metric)) {", "attributes", "}"},
-        {SIGNAL | ITEMS, 0, "if (is Metric) { apply data_points {", "attributes", "} }"},
-        {SIGNAL, 0, "if (is Span) { apply events {", "attributes", "} }"},
-        {SIGNAL, 0, "if (is Span) { apply links {", "attributes", "} }"},
-    };
     bool guarded = config->has_include || config->has_exclude;
     weir_write_text(query, "signals | where true");
     if (guarded) write_guard(query, config);
-    for (size_t p = 0; p < WEIR_COUNT_OF(places) && config->actions.count > 0; p++) {
-        if (!(config->owners & places[p].wanted_by) || config->owners & places[p].unless) continue;
-        weir_write_format(query, " | %s\n", places[p].before);
-        for (size_t i = 0; i < config->actions.count; i++) {
-            if (i > 0) weir_write_text(query, "| ");
-            write_action(query, &config->actions.items[i], places[p].owner);
-            weir_write_byte(query, '\n');
-        }
-        weir_write_text(query, places[p].after);
-    }
+
+    uint32_t owners = config->actions.count > 0 ? config->owners : 0;
+    if (owners & 1 << OF_RESOURCE) write_stages(query, config, "resource.attributes", " | @");
+    if (owners & 1 << OF_SCOPE)
+        write_stages(query, config, "instrumentation_scope.attributes", " | @");
+    if (owners & 1 << OF_SIGNAL)
+        write_stages(query, config, "attributes",
+                     " | @ | if (is Metric) { apply data_points { @ | apply exemplars { @ } } }"
+                     " else if (is Span) { apply events { @ } | apply links { @ } }");
+    else if (owners & 1 << OF_ITEMS)
+        write_stages(query, config, "attributes",
+                     " | if (is Metric) { apply data_points { @ } } else { @ }");
     if (guarded) weir_write_text(query, " }");
 }
 

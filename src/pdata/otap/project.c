@@ -20,8 +20,8 @@ static bool list_parents(const weir_otap_batch *batch, weir_level level, bool at
 
     uint32_t *parents = NULL, filled = 0, first_parent = 0;
     WEIR_OTAP_EACH_TABLE (id, batch->base.signal, level) {
-        const weir_otap_table *table =
-            &batch->tables[attributes ? weir_otap_schemas[id].attributes : id];
+        weir_otap_table_id listed = attributes ? weir_otap_schemas[id].attributes : id;
+        const weir_otap_table *table = &batch->tables[listed];
         const uint32_t *own = weir_otap_parents(table);
         if (table->rows == out->count && first_parent == 0 && own != NULL) {
             out->parents = own;
@@ -31,7 +31,8 @@ static bool list_parents(const weir_otap_batch *batch, weir_level level, bool at
         if (parents == NULL) return false;
         for (uint32_t row = 0; row < table->rows; row++)
             parents[filled++] = first_parent + own[row];
-        if (attributes) first_parent += batch->tables[id].rows;
+        if (attributes || level == WEIR_LEVEL_EXEMPLAR) /* The next has another parent table. */
+            first_parent += batch->tables[weir_otap_schemas[listed].parent].rows;
     }
     out->parents = parents;
     return true;
@@ -63,11 +64,11 @@ static bool read_attribute(weir_otap_reading *reading, const weir_otap_table *at
     return weir_otap_read_values(reading, attributes, rows, parent_count);
 }
 
-static void read_point_values(weir_otap_reading *reading, const weir_otap_table *points)
+static void read_numbers(weir_otap_reading *reading, const weir_otap_table *table)
 {
-    const weir_array *integers = points->columns[WEIR_OTAP_NUMBER_INT];
-    const weir_array *doubles = points->columns[WEIR_OTAP_NUMBER_DOUBLE];
-    for (uint32_t row = 0; row < points->rows; row++) {
+    const weir_array *integers = table->columns[WEIR_OTAP_NUMBER_INT];
+    const weir_array *doubles = table->columns[WEIR_OTAP_NUMBER_DOUBLE];
+    for (uint32_t row = 0; row < table->rows; row++) {
         weir_value value = {0};
         if (weir_array_is_valid(integers, row))
             value = weir_value_integer(WEIR_TYPE_INT, (int64_t)weir_array_word(integers, row));
@@ -130,7 +131,7 @@ static bool read_path(weir_otap_reading *reading, const weir_otap_batch *batch,
     } else if (path->field == WEIR_FIELD_BODY) {
         return weir_otap_read_values(reading, table, NULL, table->rows);
     } else if (path->field == WEIR_FIELD_VALUE) {
-        read_point_values(reading, table);
+        read_numbers(reading, table);
     } else {
         const weir_otap_column_schema *column = &schema->columns[index];
         if (!weir_otap_read_column(reading, table->columns[index], table->rows, type_of(column),

@@ -1,6 +1,6 @@
 /* What a query does with a batch of tables: the operations of pdata/batch_ops.h by these names.
  *
- * The rows of WEIR_LEVEL_POINT are those of the point tables, in the order of their table ids. */
+ * Points and exemplars have several tables each, whose rows follow in the order of their ids. */
 #pragma once
 
 #include "pdata/batch.h"

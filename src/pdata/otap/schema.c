@@ -190,7 +190,7 @@ enum {
           DATA, 1, columns)
 #define EXEMPLARS(prefix, name, payload_type, number)                                \
     TABLE(prefix##_EXEMPLARS, name, payload_type, DETAILS, METRICS, prefix##_POINTS, \
-          prefix##_EXEMPLAR_ATTRS, NONE, 4, 0, number, exemplars)
+          prefix##_EXEMPLAR_ATTRS, EXEMPLAR, 4, 0, number, exemplars)
 
 const weir_otap_table_schema weir_otap_schemas[WEIR_OTAP_TABLE_COUNT] = {
     TABLE(RESOURCES, "resource", 0, GROUP, ALL, NO_TABLE, RESOURCE_ATTRS, RESOURCE, 2, 0, 1,

@@ -169,7 +169,7 @@ typedef struct weir_otap_table_schema {
     uint8_t signals; /* A bit for each weir_signal that has it. */
     weir_otap_table_id parent;
     weir_otap_table_id attributes;
-    weir_level level; /* WEIR_LEVEL_COUNT for attributes and exemplars. */
+    weir_level level; /* WEIR_LEVEL_COUNT for attributes. */
     uint8_t id_bytes; /* The width of `id`, always a delta, and of its children's `parent_id`. */
     uint8_t within;   /* Where the parent's OTLP message holds these rows, as for a column. */
     uint8_t number;
@@ -192,7 +192,8 @@ static inline bool weir_otap_signal_has(weir_signal signal, weir_otap_table_id t
 /* The first table from `id` on that holds rows of the level, or WEIR_OTAP_NO_TABLE. */
 weir_otap_table_id weir_otap_level_table(weir_signal signal, weir_level level, unsigned id);
 
-/* Loops over a level's tables, whose rows are theirs in this order. Only points have several. */
+/* Loops over a level's tables, whose rows are theirs in this order. Only points and
+ * exemplars have several. */
 #define WEIR_OTAP_EACH_TABLE(id, signal, level)                           \
     for (weir_otap_table_id id = weir_otap_level_table(signal, level, 0); \
          (id) != WEIR_OTAP_NO_TABLE; (id) = weir_otap_level_table(signal, level, (id) + 1))

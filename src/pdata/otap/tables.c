@@ -92,10 +92,12 @@ weir_batch *weir_otap_batch_seal(weir_otap_batch *batch)
     base->records = batch->tables[weir_otap_root(base->signal)].rows;
     base->items = base->signal == WEIR_METRICS ? 0 : base->records;
     base->bytes = 0;
+    base->lacks_exemplars = true;
     for (size_t id = 0; id < WEIR_OTAP_TABLE_COUNT; id++) {
         const weir_otap_table *table = &batch->tables[id];
         if (table->rows == 0) continue;
         if (weir_otap_schemas[id].kind == WEIR_OTAP_KIND_POINTS) base->items += table->rows;
+        if (weir_otap_schemas[id].level == WEIR_LEVEL_EXEMPLAR) base->lacks_exemplars = false;
         base->bytes += weir_otap_table_size(table);
     }
     return base;

@@ -172,6 +172,7 @@ static bool check_message(checker *c, const weir_otlp_message *message, weir_str
 {
     c->summary.records += message->is_record;
     c->summary.items += message->is_item;
+    c->summary.exemplars += message->is_exemplar;
     c->depth += message->is_container;
     if (WEIR_UNLIKELY(c->depth > c->max_depth)) {
         weir_fail(c->err, WEIR_INVALID, "a value is nested more than %u levels deep", c->max_depth);

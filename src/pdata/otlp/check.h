@@ -9,6 +9,7 @@ enum { WEIR_OTLP_MAX_DEPTH = 1024 };
 typedef struct weir_otlp_summary {
     uint32_t records;
     uint32_t items;
+    uint32_t exemplars;
     bool plain; /* If not, the counts mean nothing. */
 } weir_otlp_summary;
 

@@ -3,7 +3,7 @@
 /* Where each tier's rows are found. */
 static const struct tier_source {
     uint8_t parent;
-    uint8_t number; /* In the parent's message; data may be any member of its oneof. */
+    uint8_t number; /* In the parent's message. For data and exemplars, that of a gauge's. */
     uint8_t signal; /* The only one that has the tier, or WEIR_SIGNAL_COUNT for all. */
 } sources[WEIR_OTLP_TIER_COUNT] = {
     [WEIR_LEVEL_RESOURCE] = {0, WEIR_REQUEST_RESOURCES, WEIR_SIGNAL_COUNT},
@@ -13,6 +13,7 @@ static const struct tier_source {
     [WEIR_LEVEL_LINK] = {WEIR_LEVEL_RECORD, WEIR_SPAN_LINKS, WEIR_TRACES},
     [WEIR_OTLP_TIER_DATA] = {WEIR_LEVEL_RECORD, WEIR_METRIC_DATA_GAUGE, WEIR_METRICS},
     [WEIR_LEVEL_POINT] = {WEIR_OTLP_TIER_DATA, WEIR_DATA_POINTS, WEIR_METRICS},
+    [WEIR_LEVEL_EXEMPLAR] = {WEIR_LEVEL_POINT, WEIR_NUMBER_POINT_EXEMPLARS, WEIR_METRICS},
 };
 
 unsigned weir_otlp_parent_tier(unsigned tier)
@@ -108,6 +109,8 @@ static bool build(weir_otlp_batch *batch, unsigned tier)
     b.tier->message = above->message->fields[source.number].message;
     for (uint32_t parent = 0; parent < above->count; parent++) {
         weir_str bytes = weir_otlp_row_bytes(batch, source.parent, parent);
+        if (tier == WEIR_LEVEL_EXEMPLAR)
+            source.number = weir_otlp_row_message(batch, WEIR_LEVEL_POINT, parent)->exemplars;
         if (!(tier == WEIR_OTLP_TIER_DATA ? add_data(&b, parent, bytes)
                                           : add_children(&b, parent, bytes, source.number)))
             return false;
@@ -119,6 +122,7 @@ weir_status weir_otlp_index(weir_otlp_batch *batch, unsigned tier, weir_error *e
 {
     struct tier_source source = sources[tier];
     bool exists = source.signal == WEIR_SIGNAL_COUNT || source.signal == batch->base.signal;
+    if (tier == WEIR_LEVEL_EXEMPLAR && batch->base.lacks_exemplars) exists = false;
     if (batch->tiers[tier].built || !exists) return WEIR_OK;
     if (tier != WEIR_LEVEL_RESOURCE) WEIR_TRY(weir_otlp_index(batch, source.parent, err));
     if (!build(batch, tier)) return weir_fail_memory(err);

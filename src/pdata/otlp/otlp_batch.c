@@ -119,8 +119,11 @@ weir_status weir_batch_from_otlp(weir_pool *pool, weir_signal signal, weir_slice
 
     weir_otlp_summary summary;
     WEIR_TRY(weir_otlp_check(signal, weir_slice_str(request), max_depth, &summary, err));
-    if (summary.plain)
-        return create(pool, signal, request, summary.records, summary.items, out, err);
+    if (summary.plain) {
+        WEIR_TRY(create(pool, signal, request, summary.records, summary.items, out, err));
+        (*out)->lacks_exemplars = summary.exemplars == 0;
+        return WEIR_OK;
+    }
     weir_writer_reserve(&plain, request.len);
     weir_otlp_normalize(&plain, signal, weir_slice_str(request));
     return weir_otlp_batch_finish(&plain, signal, out, err);

@@ -144,13 +144,17 @@ static const char *const temporalities[] = {
 };
 
 static const weir_otlp_message exemplar = {
-    FIELD(EXEMPLAR_TIME, "timeUnixNano", SINGLE, FIXED64, PLAIN),
-    FIELD(EXEMPLAR_AS_DOUBLE, "asDouble", ONEOF, DOUBLE, MEASURES),
-    FIELD(EXEMPLAR_SPAN_ID, "spanId", SINGLE, SPAN_ID, PLAIN),
-    FIELD(EXEMPLAR_TRACE_ID, "traceId", SINGLE, TRACE_ID, PLAIN),
-    FIELD(EXEMPLAR_AS_INT, "asInt", ONEOF, SFIXED64, MEASURES),
+    .is_exemplar = true,
+    FIELD(EXEMPLAR_TIME, "timeUnixNano", SINGLE, FIXED64, IS(TIME)),
+    FIELD(EXEMPLAR_AS_DOUBLE, "asDouble", ONEOF, DOUBLE, IS(VALUE), MEASURES),
+    FIELD(EXEMPLAR_SPAN_ID, "spanId", SINGLE, SPAN_ID, IS(SPAN_ID)),
+    FIELD(EXEMPLAR_TRACE_ID, "traceId", SINGLE, TRACE_ID, IS(TRACE_ID)),
+    FIELD(EXEMPLAR_AS_INT, "asInt", ONEOF, SFIXED64, IS(VALUE), MEASURES),
     ATTRIBUTES_NAMED(EXEMPLAR_ATTRIBUTES, "filteredAttributes"),
 };
+
+#define EXEMPLARS(number, ...) \
+    .exemplars = WEIR_##number, NESTED(number, "exemplars", REPEATED, exemplar, __VA_ARGS__)
 
 #define POINT(type)                                                                \
     .is_item = true,                                                               \
@@ -162,7 +166,7 @@ static const weir_otlp_message exemplar = {
 static const weir_otlp_message number_point = {
     POINT(NUMBER),
     FIELD(NUMBER_POINT_AS_DOUBLE, "asDouble", ONEOF, DOUBLE, IS(VALUE), MEASURES),
-    NESTED(NUMBER_POINT_EXEMPLARS, "exemplars", REPEATED, exemplar, MEASURES),
+    EXEMPLARS(NUMBER_POINT_EXEMPLARS, MEASURES),
     FIELD(NUMBER_POINT_AS_INT, "asInt", ONEOF, SFIXED64, IS(VALUE), MEASURES),
 };
 
@@ -172,7 +176,7 @@ static const weir_otlp_message histogram_point = {
     FIELD(HISTOGRAM_POINT_SUM, "sum", OPTIONAL, DOUBLE, MEASURES),
     FIELD(HISTOGRAM_POINT_BUCKET_COUNTS, "bucketCounts", PACKED, FIXED64, PLAIN),
     FIELD(HISTOGRAM_POINT_EXPLICIT_BOUNDS, "explicitBounds", PACKED, DOUBLE, MEASURES),
-    NESTED(HISTOGRAM_POINT_EXEMPLARS, "exemplars", REPEATED, exemplar, MEASURES),
+    EXEMPLARS(HISTOGRAM_POINT_EXEMPLARS, MEASURES),
     FIELD(HISTOGRAM_POINT_MIN, "min", OPTIONAL, DOUBLE, MEASURES),
     FIELD(HISTOGRAM_POINT_MAX, "max", OPTIONAL, DOUBLE, MEASURES),
 };
@@ -190,7 +194,7 @@ static const weir_otlp_message exponential_point = {
     FIELD(EXPONENTIAL_POINT_ZERO_COUNT, "zeroCount", SINGLE, FIXED64, PLAIN),
     NESTED(EXPONENTIAL_POINT_POSITIVE, "positive", SINGLE, buckets, PLAIN),
     NESTED(EXPONENTIAL_POINT_NEGATIVE, "negative", SINGLE, buckets, PLAIN),
-    NESTED(EXPONENTIAL_POINT_EXEMPLARS, "exemplars", REPEATED, exemplar, PLAIN),
+    EXEMPLARS(EXPONENTIAL_POINT_EXEMPLARS, PLAIN),
     FIELD(EXPONENTIAL_POINT_MIN, "min", OPTIONAL, DOUBLE, PLAIN),
     FIELD(EXPONENTIAL_POINT_MAX, "max", OPTIONAL, DOUBLE, PLAIN),
     FIELD(EXPONENTIAL_POINT_ZERO_THRESHOLD, "zeroThreshold", SINGLE, DOUBLE, PLAIN),

@@ -65,9 +65,11 @@ typedef struct weir_otlp_field {
 typedef struct weir_otlp_message {
     weir_otlp_field fields[WEIR_OTLP_MAX_NUMBER + 1]; /* By number. The first is unknown. */
     uint8_t attributes;                               /* The number of its attributes, or 0. */
+    uint8_t exemplars;                                /* Likewise. */
     bool is_resource_group;
     bool is_record;
     bool is_item;
+    bool is_exemplar;
     bool is_container;            /* An array or map, which counts toward the nesting limit. */
     weir_metric_type metric_type; /* Of a Gauge, a Sum and so on. */
 } weir_otlp_message;

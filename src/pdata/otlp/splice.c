@@ -3,7 +3,7 @@
  * Only the length prefixes of the rows' ancestors are written anew. */
 #include "pdata/otlp/internal.h"
 
-enum { MAX_CHAIN = 5 }; /* Resource, scope, record, data, point. */
+enum { MAX_CHAIN = 6 }; /* Resource, scope, record, data, point, exemplar. */
 
 weir_otlp_mark weir_otlp_begin(weir_writer *writer, uint32_t tag, size_t expected)
 {

@@ -18,6 +18,7 @@ static void check_and_release(weir_batch *batch)
                          &summary, NULL));
     WEIR_ASSERT(summary.plain && summary.records == batch->records &&
                 summary.items == batch->items);
+    WEIR_ASSERT(!batch->lacks_exemplars || summary.exemplars == 0);
     weir_batch_unref(batch);
 }
 

@@ -141,6 +141,37 @@ TEST(apply_to_chooses_the_owners)
     assert_gives(ACTIONS(""), LOG(K), LOG(K));
 }
 
+/* Each kind of point has its exemplars under another field number, and in another table. */
+#define POINTS(kind, pairs)                                                                        \
+    "{'" kind "':{'dataPoints':[{'flags':1},{'exemplars':[{'asInt':1,'filteredAttributes':[" pairs \
+    "]}]}]}}"
+#define EXEMPLARS(pairs)                                                                      \
+    METRICS(POINTS("exponentialHistogram", pairs) ",{'summary':{'dataPoints':[{}]}}," POINTS( \
+        "histogram", pairs) "," POINTS("gauge", pairs))
+
+TEST(signal_reaches_the_exemplars_of_every_kind_of_point)
+{
+    assert_gives(HASH_IN("[signal]"), EXEMPLARS(K), EXEMPLARS(HASHED));
+    assert_gives(HASH_IN("[items]"), EXEMPLARS(K), EXEMPLARS(K));
+    assert_gives(ACTIONS("{action: hash, pattern: k}"), EXEMPLARS(K), EXEMPLARS(HASHED));
+    assert_gives(ACTIONS("{action: delete, key: k}"), EXEMPLARS(K), EXEMPLARS(""));
+    assert_gives(ACTIONS("{action: delete, pattern: k}"), EXEMPLARS(K), EXEMPLARS(""));
+    assert_gives(ACTIONS("{action: rename, source_key: k, destination_key: j}"), EXEMPLARS(K),
+                 EXEMPLARS(TEXT("j", "abc")));
+}
+
+TEST(exemplars_are_chosen_with_their_metric)
+{
+#define TWO(first, second)                                                                        \
+    METRICS("{'name':'a','gauge':{'dataPoints':[{'exemplars':[{'filteredAttributes':[" first      \
+            "]}]}]}},"                                                                            \
+            "{'name':'b','histogram':{'dataPoints':[{'exemplars':[{'filteredAttributes':[" second \
+            "]}]}]}}")
+    assert_gives(
+        NODE("attribute", "actions: [{action: hash, key: k}], include: {metric_names: [b]}"),
+        TWO(K, K), TWO(K, HASHED));
+}
+
 TEST(keys_and_values_stay_text)
 {
     assert_gives(ACTIONS("{action: upsert, key: '\"] | drop //%k', value: '\\%s'}"), LOGS("{}"),
@@ -335,6 +366,8 @@ TEST_MAIN(cmocka_unit_test(insert_update_and_upsert_differ_in_what_must_be_there
           cmocka_unit_test(a_value_that_cannot_be_hashed_is_emptied),
           cmocka_unit_test(patterns_choose_keys_and_extract_values),
           cmocka_unit_test(apply_to_chooses_the_owners),
+          cmocka_unit_test(signal_reaches_the_exemplars_of_every_kind_of_point),
+          cmocka_unit_test(exemplars_are_chosen_with_their_metric),
           cmocka_unit_test(keys_and_values_stay_text),
           cmocka_unit_test(an_incomplete_action_is_refused_and_no_error_shows_the_salt),
           cmocka_unit_test(a_log_is_included_if_every_key_matches),

@@ -136,6 +136,7 @@ TEST(edits_are_checked)
     assert_refused("traces | apply links { set ^flags = 1 }", "only their attributes");
     assert_refused("traces | apply events { remove ^resource.attributes[\"k\"] }", "only their");
     assert_refused("metrics | apply data_points { set ^unit = 's' }", "only the point");
+    assert_refused("metrics | apply data_points { apply ^exemplars { drop } }", "have no");
     assert_refused("logs | ^scale_metric 2", "only on metrics");
 }
 

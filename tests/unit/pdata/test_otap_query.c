@@ -35,8 +35,7 @@ static void match_rows(twins *t, weir_level level)
     for (uint32_t row = 0; row < rows.count; row++) {
         matches[row] = row;
         if (level == WEIR_LEVEL_RESOURCE) continue;
-        uint32_t parent =
-            t->table_rows[WEIR_MIN(level - 1, WEIR_LEVEL_RECORD)][expected->parents[row]];
+        uint32_t parent = t->table_rows[weir_level_parent(level)][expected->parents[row]];
         uint32_t match = row > 0 && expected->parents[row - 1] == expected->parents[row]
                              ? matches[row - 1] + 1
                              : 0;

@@ -73,6 +73,7 @@ static void assert_sound(weir_batch *batch)
     assert_true(summary.plain);
     assert_int_equal(summary.records, batch->records);
     assert_int_equal(summary.items, batch->items);
+    assert_int_equal(summary.exemplars, rows_of(batch, WEIR_LEVEL_EXEMPLAR).count);
 }
 
 /* Releases `actual`. */
@@ -249,6 +250,27 @@ TEST(a_parent_goes_with_its_last_child_but_a_metric_that_had_no_points_stays)
     assert_int_equal(taken->bytes, 0);
     weir_batch_unref(taken);
     weir_batch_unref(batch);
+    assert_all_freed();
+}
+
+TEST(a_batch_is_known_to_lack_exemplars_until_it_is_joined_with_some)
+{
+    weir_batch *pair[2], *tables, *joined;
+    pair[0] = edited(WEIR_METRICS, METRICS("{'gauge':{'dataPoints':[{}]}}"),
+                     &(weir_edit){WEIR_EDIT_REMOVE, KEY(POINT, "a")}, 1);
+    pair[1] = sample_from_json(&pool, WEIR_METRICS,
+                               METRICS("{'sum':{'dataPoints':[{'exemplars':[{},{}]}]}}"));
+    for (int i = 0; i < 2; i++) {
+        assert_ok(weir_batch_convert(pair[i], WEIR_FORM_OTAP, NULL, &tables, &err), err);
+        assert_int_equal(pair[i]->lacks_exemplars, i == 0);
+        assert_int_equal(tables->lacks_exemplars, i == 0);
+        weir_batch_unref(tables);
+    }
+    assert_ok(weir_batch_concat(pair, 2, &joined, &err), err);
+    assert_memory_equal(rows_of(joined, WEIR_LEVEL_EXEMPLAR).parents, ((uint32_t[]){1, 1}), 8);
+    weir_batch_unref(joined);
+    weir_batch_unref(pair[0]);
+    weir_batch_unref(pair[1]);
     assert_all_freed();
 }
 
@@ -457,6 +479,7 @@ TEST_MAIN(
     cmocka_unit_test(paths_read_the_same_together_as_alone_and_keys_as_in_the_list_of_attributes),
     cmocka_unit_test(take_keeps_exactly_the_chosen_records_and_concat_joins_them),
     cmocka_unit_test(a_parent_goes_with_its_last_child_but_a_metric_that_had_no_points_stays),
+    cmocka_unit_test(a_batch_is_known_to_lack_exemplars_until_it_is_joined_with_some),
     cmocka_unit_test(attribute_edits_act_in_order_and_leave_no_equal_keys),
     cmocka_unit_test(fields_are_set_and_cleared_wherever_they_lie),
     cmocka_unit_test(edits_of_each_attribute_follow_the_list_of_attributes),
