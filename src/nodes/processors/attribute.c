@@ -165,7 +165,7 @@ static const char *stage_for_key(const action *a)
         return copies ? "if (exists(%f) and exists(%k)) { set %k = %f }"
                       : "if (exists(%k)) { set %k = %v }";
     case UPSERT: return copies ? "if (exists(%f)) { set %k = %f }" : "set %k = %v";
-    case HASH: return "if (%k != null) { set %k = salted_sha256(%s, %k) }";
+    case HASH: return "if (exists(%k)) { set %k = salted_sha256(%s, %k) }";
     case CONVERT: return conversions[a->converted_type];
     default: return "remove %k";
     }
@@ -251,7 +251,8 @@ static void write_query(weir_writer *query, const attribute_config *config)
 
 static weir_status check(weir_component *component, weir_option_reader *reader, weir_error *err)
 {
-    const attribute_config *config = component->config;
+    attribute_config *config = component->config;
+    if (config->owners == 0) config->owners = 1 << OF_SIGNAL; /* An empty list, as in df_engine. */
     for (size_t i = 0; i < config->actions.count; i++) {
         const char *lack = lack_of(&config->actions.items[i]);
         if (lack == NULL) continue;

@@ -107,6 +107,12 @@ TEST(a_value_that_cannot_be_hashed_is_emptied)
                  LOG("{'key':'a','value':{}}"));
 }
 
+TEST(an_empty_value_does_not_hide_an_earlier_one_from_hash)
+{
+    assert_gives(ACTIONS("{action: hash, key: a}"), LOG(TEXT("a", "secret") ",{'key':'a'}"),
+                 LOG("{'key':'a'}"));
+}
+
 TEST(patterns_choose_keys_and_extract_values)
 {
     assert_gives(
@@ -130,6 +136,7 @@ TEST(patterns_choose_keys_and_extract_values)
 TEST(apply_to_chooses_the_owners)
 {
     assert_gives(HASH_IN("null"), SPAN(K, K, K, K), SPAN(K, K, HASHED, HASHED));
+    assert_gives(HASH_IN("[]"), SPAN(K, K, K, K), SPAN(K, K, HASHED, HASHED));
     assert_gives(HASH_IN("[items]"), SPAN(K, K, K, K), SPAN(K, K, HASHED, K));
     assert_gives(HASH_IN("[items, signal]"), SPAN(K, K, K, K), SPAN(K, K, HASHED, HASHED));
     assert_gives(HASH_IN("[resource, scope]"), SPAN(K, K, K, K), SPAN(HASHED, HASHED, K, K));
@@ -364,6 +371,7 @@ TEST(what_matches_no_route_is_rejected_and_the_rest_is_delivered)
 TEST_MAIN(cmocka_unit_test(insert_update_and_upsert_differ_in_what_must_be_there),
           cmocka_unit_test(actions_on_one_key_run_in_order),
           cmocka_unit_test(a_value_that_cannot_be_hashed_is_emptied),
+          cmocka_unit_test(an_empty_value_does_not_hide_an_earlier_one_from_hash),
           cmocka_unit_test(patterns_choose_keys_and_extract_values),
           cmocka_unit_test(apply_to_chooses_the_owners),
           cmocka_unit_test(signal_reaches_the_exemplars_of_every_kind_of_point),
