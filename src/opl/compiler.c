@@ -79,6 +79,12 @@ bool weir_opl_refuse_word(opl_compiler *compiler, uint32_t offset, const char *w
                            otherwise != NULL ? "; " : "", otherwise != NULL ? otherwise : "");
 }
 
+bool weir_opl_refuse_nesting(opl_compiler *compiler, uint32_t offset)
+{
+    return weir_opl_refuse(compiler, offset, "this is nested more than %d deep",
+                           WEIR_OPL_MAX_NESTING);
+}
+
 bool weir_opl_out_of_memory(opl_compiler *compiler)
 {
     if (compiler->status == WEIR_OK) compiler->status = weir_fail_memory(compiler->err);
@@ -118,8 +124,7 @@ opl_expr *weir_opl_append(opl_compiler *compiler, opl_expr *parent, opl_expr *ar
     if (parent == NULL || argument == NULL) return NULL;
     parent->height = WEIR_MAX(parent->height, argument->height + 1);
     if (parent->height > WEIR_OPL_MAX_NESTING) {
-        weir_opl_refuse(compiler, parent->offset, "this is nested more than %d deep",
-                        WEIR_OPL_MAX_NESTING);
+        weir_opl_refuse_nesting(compiler, parent->offset);
         return NULL;
     }
 

@@ -21,6 +21,7 @@ WEIR_COLD WEIR_PRINTF(3, 4) bool weir_opl_refuse(opl_compiler *compiler, uint32_
  * else `otherwise`, which may be NULL. */
 WEIR_COLD bool weir_opl_refuse_word(opl_compiler *compiler, uint32_t offset, const char *what,
                                     const weir_suggestion *suggestion, const char *otherwise);
+WEIR_COLD bool weir_opl_refuse_nesting(opl_compiler *compiler, uint32_t offset);
 WEIR_COLD bool weir_opl_out_of_memory(opl_compiler *compiler);
 
 /* The place that follows `text`, which starts at `from`. */

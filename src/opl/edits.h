@@ -15,7 +15,7 @@ WEIR_NODISCARD weir_status weir_opl_edit(const opl_stage *stage, opl_part *part)
 /* scale_metric, on the metrics that it can scale. */
 WEIR_NODISCARD weir_status weir_opl_scale(const opl_stage *stage, opl_part *part);
 
-/* `apply`: the first gives the points or attributes of a part, which go through the stage's body.
+/* `apply`: the first gives the children or attributes of a part, which go through the stage's body.
  * The second is given those that did not come out, and makes the body's changes. */
 WEIR_NODISCARD weir_status weir_opl_apply_begin(const opl_stage *stage, opl_part *part,
                                                 opl_part **out);

@@ -11,7 +11,7 @@ const opl_function *weir_opl_function_named(weir_str name, weir_suggestion *sugg
 {
     static const opl_function *const families[] = {
         weir_opl_general_functions, weir_opl_text_functions, weir_opl_regex_functions,
-        weir_opl_hash_functions,    weir_opl_time_functions, weir_opl_nested_functions,
+        weir_opl_hash_functions,    weir_opl_time_functions, weir_opl_json_functions,
     };
     for (size_t i = 0; i < WEIR_COUNT_OF(families); i++) {
         for (const opl_function *function = families[i]; function->name != NULL; function++) {
@@ -120,8 +120,7 @@ static weir_value exists(WEIR_UNUSED opl_call *call, const weir_value *args)
 
 static weir_value logarithm(WEIR_UNUSED opl_call *call, const weir_value *args)
 {
-    bool real = args[0].type == WEIR_TYPE_DOUBLE;
-    return weir_value_double(log10(real ? args[0].word.real : (double)args[0].word.integer));
+    return weir_value_double(log10(opl_real_of(args[0])));
 }
 
 static weir_value sequence(opl_call *call, WEIR_UNUSED const weir_value *args)

@@ -52,7 +52,7 @@ const opl_function *weir_opl_function_named(weir_str name, weir_suggestion *sugg
 /* The tables that it searches. Each ends with an empty row. */
 extern const opl_function weir_opl_general_functions[], weir_opl_text_functions[],
     weir_opl_regex_functions[], weir_opl_hash_functions[], weir_opl_time_functions[],
-    weir_opl_nested_functions[];
+    weir_opl_json_functions[];
 
 typedef enum opl_operator {
     OPL_EQUAL, /* The variant of these five is their set of outcomes, as in base/kernels.h. */
@@ -99,6 +99,12 @@ static inline weir_value opl_fault(opl_call *call)
 static inline weir_value opl_boolean(bool truth)
 {
     return weir_value_integer(WEIR_TYPE_BOOL, truth);
+}
+
+/* A number or a boolean, as a double. */
+static inline double opl_real_of(weir_value number)
+{
+    return number.type == WEIR_TYPE_DOUBLE ? number.word.real : (double)number.word.integer;
 }
 
 static inline weir_value opl_string(weir_str text)

@@ -55,12 +55,12 @@ static bool are_equal(weir_value a, weir_value b)
     if (opl_is(a, OPL_NULL)) return opl_is(b, OPL_NULL);
     if (!opl_is(a, OPL_CONTAINER) || a.type != b.type) return order(a, b) == WEIR_EQUAL;
 
-    bool map = a.type == WEIR_TYPE_MAP;
+    weir_type type = a.type;
     weir_pb_reader in_a = weir_pb_reader_on(weir_value_str(a));
     weir_pb_reader in_b = weir_pb_reader_on(weir_value_str(b));
     for (weir_str key_a = {0}, key_b = {0};;) {
-        bool more_a = map ? weir_key_values_next(&in_a, &key_a, &a) : weir_array_next(&in_a, &a);
-        bool more_b = map ? weir_key_values_next(&in_b, &key_b, &b) : weir_array_next(&in_b, &b);
+        bool more_a = weir_members_next(&in_a, type, &key_a, &a);
+        bool more_b = weir_members_next(&in_b, type, &key_b, &b);
         if (!more_a || !more_b) return more_a == more_b;
         if (!weir_str_equal(key_a, key_b) || !are_equal(a, b)) return false;
     }
@@ -139,11 +139,6 @@ static bool prepare_members(opl_compiler *compiler, opl_expr *call)
 
 /* ---- Arithmetic ---- */
 
-static double real_of(weir_value number)
-{
-    return number.type == WEIR_TYPE_DOUBLE ? number.word.real : (double)number.word.integer;
-}
-
 /* Adding to a time or a duration keeps its type, and two times differ by a duration. */
 static weir_type result_type(char sign, weir_type a, weir_type b)
 {
@@ -173,7 +168,7 @@ static weir_value arithmetic(opl_call *call, const weir_value *args)
     char sign = call->expr->function->name[0];
     weir_type type = result_type(sign, args[0].type, args[1].type);
     if (type == WEIR_TYPE_DOUBLE)
-        return weir_value_double(real_arithmetic(sign, real_of(args[0]), real_of(args[1])));
+        return weir_value_double(real_arithmetic(sign, opl_real_of(args[0]), opl_real_of(args[1])));
 
     int64_t a = args[0].word.integer, b = args[1].word.integer;
     switch (sign) {
@@ -258,7 +253,7 @@ static weir_value as_integer(opl_call *call, const weir_value *args)
 
 static weir_value as_double(opl_call *call, const weir_value *args)
 {
-    if (args[0].type != WEIR_TYPE_STRING) return weir_value_double(real_of(args[0]));
+    if (args[0].type != WEIR_TYPE_STRING) return weir_value_double(opl_real_of(args[0]));
     double real;
     return weir_parse_double(weir_value_str(args[0]), &real) ? weir_value_double(real)
                                                              : opl_fault(call);
@@ -268,7 +263,7 @@ static weir_value as_boolean(opl_call *call, const weir_value *args)
 {
     static const char *const words[] = {"false", "true", "f",   "t",  "no", "yes",
                                         "n",     "y",    "off", "on", "0",  "1"};
-    if (args[0].type != WEIR_TYPE_STRING) return opl_boolean(real_of(args[0]) != 0);
+    if (args[0].type != WEIR_TYPE_STRING) return opl_boolean(opl_real_of(args[0]) != 0);
     weir_str word = weir_str_trim(weir_value_str(args[0]));
     for (size_t i = 0; i < WEIR_COUNT_OF(words); i++)
         if (weir_str_equal_nocase(word, weir_str_of(words[i]))) return opl_boolean(i % 2);

@@ -182,7 +182,7 @@ WEIR_NODISCARD weir_status weir_opl_select(weir_opl_state *state, weir_batch *ba
                                            weir_arena *arena, weir_opl_selection *out,
                                            weir_error *err);
 
-/* Totals over the state's runs. Inside `apply`, the rows are points or attributes. */
+/* Totals over the state's runs. Inside `apply`, the rows are those that it goes through. */
 typedef struct weir_opl_counters {
     uint64_t in;
     uint64_t matched; /* Rows that passed its condition, or all of them if it has none. */

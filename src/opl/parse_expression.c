@@ -18,13 +18,18 @@ static const opl_spelling *accept_one_of(opl_parser *parser, const opl_spelling 
     return NULL;
 }
 
-static void refuse_type(opl_parser *parser, const opl_spelling *types, const char *choices)
+/* The same for the name of a type, which it refuses if it is none of them. */
+static const opl_spelling *expect_type(opl_parser *parser, const opl_spelling *types,
+                                       const char *choices)
 {
+    const opl_spelling *found = accept_one_of(parser, types);
+    if (found != NULL) return found;
     weir_suggestion suggestion = {.typed = parser->token.text};
     for (; types->text != NULL; types++)
         weir_suggestion_offer(&suggestion, types->text);
     weir_opl_refuse_word(parser->compiler, parser->token.offset, "this cannot be the type",
                          &suggestion, choices);
+    return NULL;
 }
 
 static opl_expr *integer(opl_parser *parser, int64_t value, uint32_t offset)
@@ -202,8 +207,7 @@ static opl_expr *parse_primary(opl_parser *parser)
 static opl_expr *descend(opl_parser *parser, opl_expr *(*parse)(opl_parser *))
 {
     if (parser->open_expressions == WEIR_OPL_MAX_NESTING) {
-        weir_opl_refuse(parser->compiler, parser->token.offset, "this is nested more than %d deep",
-                        WEIR_OPL_MAX_NESTING);
+        weir_opl_refuse_nesting(parser->compiler, parser->token.offset);
         return NULL;
     }
     parser->open_expressions++;
@@ -298,13 +302,11 @@ static opl_expr *parse_record_test(opl_parser *parser, uint32_t offset)
         {"Summary", METRIC_TYPES + WEIR_METRIC_SUMMARY},
         {0},
     };
-    const opl_spelling *kind = accept_one_of(parser, kinds);
-    if (kind == NULL) {
-        refuse_type(parser, kinds,
+    const opl_spelling *kind =
+        expect_type(parser, kinds,
                     "a record is a Log, Span, Metric, Gauge, Sum, Histogram, ExponentialHistogram "
                     "or Summary");
-        return NULL;
-    }
+    if (kind == NULL) return NULL;
     if (kind->meaning >= METRIC_TYPES)
         return weir_opl_metric_type_test(parser->compiler, OPL_EQUAL, kind->meaning - METRIC_TYPES,
                                          offset);
@@ -333,13 +335,11 @@ static opl_expr *parse_type_test(opl_parser *parser)
     opl_expr *operand = parse_comparison(parser);
     offset = parser->token.offset;
     if (operand == NULL || !opl_accept(parser, "is")) return operand;
-    const opl_spelling *type = accept_one_of(parser, types);
-    if (type == NULL) {
-        refuse_type(parser, types,
+    const opl_spelling *type =
+        expect_type(parser, types,
                     "a value is a String, Integer, Double, Boolean, Bytes, Array, Map, DateTime, "
                     "TimeSpan or Null");
-        return NULL;
-    }
+    if (type == NULL) return NULL;
     return weir_opl_binary(parser->compiler, &weir_opl_operators[OPL_IS_TYPE], offset, operand,
                            integer(parser, type->meaning, offset));
 }
@@ -355,11 +355,9 @@ static opl_expr *parse_cast(opl_parser *parser)
     uint32_t offset = parser->token.offset;
     bool cast = false;
     for (; operand != NULL && opl_accept(parser, "as"); cast = true) {
-        const opl_spelling *type = accept_one_of(parser, casts);
-        if (type == NULL) {
-            refuse_type(parser, casts, "cast to String, Integer, Double or Boolean");
-            return NULL;
-        }
+        const opl_spelling *type =
+            expect_type(parser, casts, "cast to String, Integer, Double or Boolean");
+        if (type == NULL) return NULL;
         operand =
             weir_opl_unary(parser->compiler, &weir_opl_operators[type->meaning], offset, operand);
     }

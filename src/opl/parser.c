@@ -77,8 +77,7 @@ static bool parse_block(opl_parser *parser, opl_stage *stage)
 {
     stage->end = parser->end;
     if (parser->open_blocks == WEIR_OPL_MAX_NESTING)
-        return weir_opl_refuse(parser->compiler, parser->token.offset,
-                               "this is nested more than %d deep", WEIR_OPL_MAX_NESTING);
+        return weir_opl_refuse_nesting(parser->compiler, parser->token.offset);
     if (!weir_opl_expect(parser, "{")) return false;
     parser->open_blocks++;
     stage->body = parse_stages(parser);

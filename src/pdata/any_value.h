@@ -57,6 +57,14 @@ static inline weir_value weir_key_value_read(weir_str message, weir_str *key)
 bool weir_array_next(weir_pb_reader *reader, weir_value *value);
 bool weir_key_values_next(weir_pb_reader *reader, weir_str *key, weir_value *value);
 
+/* Either of those, by the container's type. An array leaves `*key` as it is. */
+static inline bool weir_members_next(weir_pb_reader *reader, weir_type container, weir_str *key,
+                                     weir_value *value)
+{
+    return container == WEIR_TYPE_MAP ? weir_key_values_next(reader, key, value)
+                                      : weir_array_next(reader, value);
+}
+
 /* Missing if there is no such member, or if the container has another type. Of equal keys, the
  * last. */
 weir_value weir_array_get(weir_value array, uint64_t index);

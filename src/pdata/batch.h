@@ -99,7 +99,8 @@ typedef enum weir_edit_kind {
     WEIR_EDIT_SET_EACH,
     WEIR_EDIT_REMOVE_EACH,
     /* Multiplies a metric's values, exemplars, sums, extremes, bounds and quantile values by
-     * `factor`. Integers truncate and saturate. Exponential histograms are left alone. */
+     * `factor`, which is finite. Integers truncate and saturate. Exponential histograms are left
+     * alone. */
     WEIR_EDIT_SCALE,
 } weir_edit_kind;
 

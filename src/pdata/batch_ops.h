@@ -23,3 +23,10 @@ typedef struct weir_batch_ops {
     weir_status (*convert)(weir_batch *batch, weir_repairs *repairs, weir_batch **out,
                            weir_error *err);
 } weir_batch_ops;
+
+/* What WEIR_EDIT_SCALE makes of an integer. */
+static inline int64_t weir_scale_integer(int64_t value, double factor)
+{
+    double scaled = (double)value * factor;
+    return scaled >= 0x1p63 ? INT64_MAX : scaled > -0x1p63 ? (int64_t)scaled : INT64_MIN;
+}

@@ -14,8 +14,8 @@ typedef struct weir_generator_attribute {
 
 /* Departures from the usual data, for load tests. Zeroed, it has none. */
 typedef struct weir_generator_shape {
-    bool has_body_bytes, has_log_attributes,
-        has_point_attributes;                /* Whether the next three hold. */
+    /* Whether each of the next three holds. */
+    bool has_body_bytes, has_log_attributes, has_point_attributes;
     size_t body_bytes;                       /* With 0, log records have no body. */
     size_t log_attributes, point_attributes; /* This many strings, in place of the usual ones. */
     size_t points_per_metric;

@@ -59,8 +59,7 @@ static void write_container(weir_writer *writer, weir_value container)
     weir_str key;
     weir_value value;
     weir_write_byte(writer, is_map ? '{' : '[');
-    while (is_map ? weir_key_values_next(&members, &key, &value)
-                  : weir_array_next(&members, &value)) {
+    while (weir_members_next(&members, container.type, &key, &value)) {
         if (is_map)
             weir_json_write_key(writer, key);
         else

@@ -1,4 +1,4 @@
-/* processor:transform */
+/* processor:transform. It runs the user's own query, in whichever of the three languages. */
 #include "nodes/common/query_node.h"
 
 typedef struct ottl_config {

@@ -1,4 +1,4 @@
-/* processor:type_router */
+/* processor:type_router. Its query has a `route_to` for each signal whose port is connected. */
 #include "nodes/common/conditions.h"
 #include "nodes/common/query_node.h"
 

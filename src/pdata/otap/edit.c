@@ -10,6 +10,7 @@
 #include "pdata/otap/column_read.h"
 #include "pdata/otap/column_write.h"
 #include "pdata/otap/query.h"
+#include "pdata/otap/scale.h"
 
 /* The part of an edit that falls on one table: its mask and values start at that table's rows. */
 typedef struct change {
@@ -319,81 +320,6 @@ static weir_status rename_attribute(const change *ch, uint32_t parent_count, wei
     return drop_rows(work, table, replaced);
 }
 
-/* ---- Scaling ---- */
-
-static void scale_slot(weir_arrow_type type, char *slot, double factor)
-{
-    if (type == WEIR_ARROW_F64) {
-        weir_store_double(slot, weir_load_double(slot) * factor);
-        return;
-    }
-    double scaled = (double)(int64_t)weir_load_u64(slot) * factor;
-    int64_t integer = scaled >= 0x1p63 ? INT64_MAX : scaled > -0x1p63 ? (int64_t)scaled : INT64_MIN;
-    weir_store_u64(slot, (uint64_t)integer);
-}
-
-/* Replaces a plain array of numbers by a copy, and returns its slots to be changed, or NULL. */
-static char *unshare(weir_pool *pool, weir_array **array)
-{
-    weir_array *copy = weir_array_clone(pool, *array);
-    if (copy == NULL) return NULL;
-    char *slots = weir_array_buffer(pool, (*array)->values.len, &copy->values);
-    if (slots != NULL && copy->values.len > 0)
-        memcpy(slots, (*array)->values.ptr, copy->values.len);
-    weir_array_replace(array, copy);
-    return slots;
-}
-
-static weir_status scale_column(weir_otap_work *work, weir_array **column, const uint8_t *mask,
-                                double factor)
-{
-    bool is_list = (*column)->type == WEIR_ARROW_LIST;
-    weir_array *array = NULL;
-    if (is_list) {
-        array = weir_array_clone(work->pool, *column);
-        if (array == NULL) return weir_fail_memory(work->err);
-    } else {
-        WEIR_TRY(weir_array_expand(work->pool, *column, &array, work->err));
-    }
-    weir_array_replace(column, array);
-    if (array == NULL) return WEIR_OK;
-
-    weir_array **numbers = is_list ? &array->items : column;
-    char *slots = unshare(work->pool, numbers);
-    if (slots == NULL) return weir_fail_memory(work->err);
-    array = *column;
-    for (uint32_t row = 0; row < array->length; row++) {
-        if (!mask[row] || !weir_array_is_valid(array, row)) continue;
-        size_t first = is_list ? weir_array_offsets(array)[row] : row;
-        size_t end = is_list ? weir_array_offsets(array)[row + 1] : row + 1;
-        for (size_t i = first; i < end; i++)
-            scale_slot((*numbers)->type, slots + i * sizeof(double), factor);
-    }
-    return WEIR_OK;
-}
-
-/* Scales the measures below the chosen rows of a table: in its points, and in their exemplars. */
-static weir_status scale_below(weir_otap_work *work, weir_otap_batch *batch,
-                               weir_otap_table_id parent, const uint8_t *parent_mask, double factor)
-{
-    for (weir_otap_table_id id = parent + 1; id < WEIR_OTAP_TABLE_COUNT; id++) {
-        const weir_otap_table_schema *schema = &weir_otap_schemas[id];
-        weir_otap_table *table = &batch->tables[id];
-        if (schema->parent != parent || table->rows == 0 ||
-            schema->kind == WEIR_OTAP_KIND_ATTRIBUTES || id == WEIR_OTAP_EXPONENTIAL_POINTS)
-            continue;
-        uint8_t *mask = WEIR_ARENA_ARRAY(&work->arena, uint8_t, table->rows);
-        if (mask == NULL) return weir_fail_memory(work->err);
-        for (uint32_t row = 0; row < table->rows; row++)
-            mask[row] = is_chosen(parent_mask, weir_otap_parents(table)[row]);
-        for (size_t i = 0; i < schema->column_count; i++)
-            if ((schema->columns[i].flags & WEIR_OTAP_MEASURE) != 0 && table->columns[i] != NULL)
-                WEIR_TRY(scale_column(work, &table->columns[i], mask, factor));
-        WEIR_TRY(scale_below(work, batch, id, mask, factor));
-    }
-    return WEIR_OK;
-}
-
 /* ---- Edits ---- */
 
 static weir_status edit_table(const change *ch, weir_otap_batch *batch, weir_otap_table_id id,
@@ -412,7 +338,7 @@ static weir_status edit_table(const change *ch, weir_otap_batch *batch, weir_ota
     case WEIR_EDIT_SET_EACH:
         return set_columns(ch, attribute_schema, attributes, 0, WEIR_OTAP_VALUE_COLUMNS);
     case WEIR_EDIT_REMOVE_EACH: return remove_each(ch, attributes);
-    case WEIR_EDIT_SCALE: return scale_below(ch->work, batch, id, ch->mask, edit->factor);
+    case WEIR_EDIT_SCALE: return weir_otap_scale(ch->work, batch, id, ch->mask, edit->factor);
     }
     return WEIR_OK;
 }

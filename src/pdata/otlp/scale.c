@@ -1,14 +1,6 @@
 /* Every number in a metric's unit is 8 bytes wide, so scaling changes a copy in place. */
+#include "pdata/batch_ops.h"
 #include "pdata/otlp/internal.h"
-
-#include <math.h>
-
-static int64_t scale_integer(int64_t value, double factor)
-{
-    double scaled = (double)value * factor;
-    if (isnan(scaled)) return 0;
-    return scaled >= 0x1p63 ? INT64_MAX : scaled <= -0x1p63 ? INT64_MIN : (int64_t)scaled;
-}
 
 static void scale_message(const weir_otlp_message *message, char *at, size_t length, double factor)
 {
@@ -22,7 +14,7 @@ static void scale_message(const weir_otlp_message *message, char *at, size_t len
         if (known->message != NULL)
             scale_message(known->message, at - size, size, factor);
         else if (known->kind == WEIR_OTLP_SFIXED64)
-            weir_store_u64(at - size, (uint64_t)scale_integer((int64_t)field.value, factor));
+            weir_store_u64(at - size, (uint64_t)weir_scale_integer((int64_t)field.value, factor));
         else
             for (char *number = at - size; number < at; number += sizeof(double))
                 weir_store_double(number, weir_load_double(number) * factor);
