@@ -192,6 +192,20 @@ static weir_status run_stages(opl_executor *executor, const opl_stage *stage, op
     return WEIR_OK;
 }
 
+/* A resource or scope is edited for the records that reach a stage. One that has no records would
+ * escape the edit, so it is left out. */
+static weir_status first_piece(opl_run *run, weir_batch *batch, opl_piece **out)
+{
+    const weir_opl_plan *plan = run->state->plan;
+    if (!plan->edits_groups || !weir_opl_reads_signal(plan, batch->signal))
+        return weir_opl_piece_create(run, batch, out);
+    weir_batch *pruned;
+    WEIR_TRY(weir_batch_drop_empty_groups(batch, &pruned, run->err));
+    weir_status status = weir_opl_piece_create(run, pruned, out);
+    weir_batch_unref(pruned);
+    return status;
+}
+
 /* Fills `outputs`, whose batches the caller releases even after a failure. */
 static weir_status execute(opl_executor *executor, weir_batch *batch, weir_opl_output *outputs,
                            size_t *count)
@@ -203,7 +217,7 @@ static weir_status execute(opl_executor *executor, weir_batch *batch, weir_opl_o
 
     opl_piece *piece;
     opl_part *parts;
-    WEIR_TRY(weir_opl_piece_create(run, batch, &piece));
+    WEIR_TRY(first_piece(run, batch, &piece));
     WEIR_TRY(weir_opl_part_create(piece, NULL, batch->records, &parts));
     weir_opl_parts_tidy(&parts);
     if (weir_opl_reads_signal(plan, batch->signal))

@@ -74,7 +74,10 @@ static bool list_reads(opl_planner *planner, size_t mark, opl_reads *out)
 static bool plan_action(opl_planner *planner, opl_action *action)
 {
     size_t mark = planner->slot_count;
-    if (action->target->kind == OPL_READ && !number_column(planner, action->target)) return false;
+    if (action->target->kind == OPL_READ) {
+        if (!number_column(planner, action->target)) return false;
+        planner->plan->edits_groups |= action->target->column.path.level < WEIR_LEVEL_RECORD;
+    }
     if (action->kind == WEIR_EDIT_RENAME) return number_column(planner, action->value);
     if (action->kind == WEIR_EDIT_REMOVE) return true;
     return note_reads(planner, action->value) && list_reads(planner, mark, &action->reads);
@@ -156,6 +159,8 @@ static bool plan_stage(opl_planner *planner, opl_stage *stage, uint32_t depth)
     bool has_arms = stage->kind == OPL_IF || stage->kind == OPL_FORK;
     if (!has_arms && !number_stage(planner, stage, depth++)) return false;
     if (stage->kind == OPL_ROUTE || stage->kind == OPL_COPY) return plan_port(planner, stage);
+    if (stage->kind == OPL_APPLY)
+        planner->plan->edits_groups |= stage->body_rows.level < WEIR_LEVEL_RECORD;
 
     size_t mark = planner->slot_count;
     planner->all_attributes = false;

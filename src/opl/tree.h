@@ -156,6 +156,7 @@ struct weir_opl_plan {
     bool standalone;
     bool deterministic;
     bool uses_default_port;
+    bool edits_groups; /* Resources or scopes. */
     struct opl_regex *regexes;
 
     /* These three arrays are from the arena's pool. */

@@ -69,6 +69,44 @@ weir_status weir_batch_take(weir_batch *batch, weir_level level, const uint8_t *
     return derived(batch->ops->take(batch, level, mask, out, err), batch, out);
 }
 
+/* Sets `*found` if a row of the level above `level` has no children. */
+static weir_status find_childless(weir_batch *batch, weir_level level, weir_arena *arena,
+                                  bool *found, weir_error *err)
+{
+    weir_rows parents, children;
+    WEIR_TRY(weir_batch_rows(batch, weir_level_parent(level), arena, &parents, err));
+    WEIR_TRY(weir_batch_rows(batch, level, arena, &children, err));
+    uint8_t *has_child = weir_arena_zeroed(arena, parents.count, 1);
+    if (has_child == NULL) return weir_fail_memory(err);
+    for (uint32_t i = 0; i < children.count; i++)
+        has_child[children.parents[i]] = 1;
+    *found |= memchr(has_child, 0, parents.count) != NULL;
+    return WEIR_OK;
+}
+
+static weir_status drop_empty_groups(weir_batch *batch, weir_arena *arena, weir_batch **out,
+                                     weir_error *err)
+{
+    bool found = false;
+    WEIR_TRY(find_childless(batch, WEIR_LEVEL_SCOPE, arena, &found, err));
+    WEIR_TRY(find_childless(batch, WEIR_LEVEL_RECORD, arena, &found, err));
+    if (!found) return unchanged(batch, out);
+
+    uint8_t *all = WEIR_ARENA_ARRAY(arena, uint8_t, batch->records);
+    if (all == NULL) return weir_fail_memory(err);
+    memset(all, 1, batch->records);
+    return derived(batch->ops->take(batch, WEIR_LEVEL_RECORD, all, out, err), batch, out);
+}
+
+weir_status weir_batch_drop_empty_groups(weir_batch *batch, weir_batch **out, weir_error *err)
+{
+    *out = NULL;
+    weir_arena arena = weir_arena_on(batch->pool);
+    weir_status status = drop_empty_groups(batch, &arena, out, err);
+    weir_arena_release(&arena);
+    return status;
+}
+
 static weir_status concat_as(weir_form form, weir_batch *const *batches, size_t count,
                              weir_batch **out, weir_error *err)
 {

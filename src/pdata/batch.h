@@ -84,6 +84,10 @@ WEIR_NODISCARD weir_status weir_batch_attributes(weir_batch *batch, weir_level l
 WEIR_NODISCARD weir_status weir_batch_take(weir_batch *batch, weir_level level, const uint8_t *mask,
                                            weir_batch **out, weir_error *err);
 
+/* Keeps every record, but no resource or scope that has none. */
+WEIR_NODISCARD weir_status weir_batch_drop_empty_groups(weir_batch *batch, weir_batch **out,
+                                                        weir_error *err);
+
 /* Joins one or more batches of one signal in order. The result has the form of the first, or is
  * OTLP bytes where tables could not number that many rows. */
 WEIR_NODISCARD weir_status weir_batch_concat(weir_batch *const *batches, size_t count,

@@ -1,5 +1,6 @@
 /* What each form of batch implements. The contracts are those of pdata/batch.h; batch.c has
- * already dealt with the cases that need no work, such as a mask that keeps every row. */
+ * already dealt with the cases that need no work, such as an empty list of edits. A `take`
+ * leaves no resource or scope without records, whatever its mask. */
 #pragma once
 
 #include "pdata/batch.h"

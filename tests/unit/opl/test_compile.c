@@ -186,6 +186,21 @@ TEST(each_limit_is_exact)
               err);
 }
 
+TEST(a_host_may_write_twice_as_much)
+{
+    static char text[2 * WEIR_OPL_MAX_TEXT_BYTES + 1] = "logs | drop";
+    memset(text + strlen(text), ' ', sizeof text - strlen(text));
+    weir_opl_options options = {.written_by_host = true};
+    for (size_t length = sizeof text - 1; length <= sizeof text; length++) {
+        weir_opl_plan *plan;
+        assert_int_equal(
+            weir_opl_compile((weir_str){text, length}, &options, &pool, &plan, NULL, NULL),
+            length < sizeof text ? WEIR_OK : WEIR_INVALID);
+        weir_opl_plan_destroy(plan);
+    }
+    weir_pool_finish(&pool);
+}
+
 TEST(a_plan_describes_itself)
 {
     weir_opl_plan *plan;
@@ -222,4 +237,5 @@ TEST(a_plan_describes_itself)
 TEST_MAIN(cmocka_unit_test(an_error_shows_its_line_with_a_caret),
           cmocka_unit_test(syntax_errors_say_what_would_work),
           cmocka_unit_test(names_and_types_are_checked), cmocka_unit_test(edits_are_checked),
-          cmocka_unit_test(each_limit_is_exact), cmocka_unit_test(a_plan_describes_itself))
+          cmocka_unit_test(each_limit_is_exact), cmocka_unit_test(a_host_may_write_twice_as_much),
+          cmocka_unit_test(a_plan_describes_itself))

@@ -104,6 +104,34 @@ TEST(a_nested_edit_leaves_no_old_value_under_an_equal_key)
           LOGS(BODY(1)), 0);
 }
 
+TEST(a_group_with_no_records_does_not_escape_an_edit)
+{
+    static const char *const queries[] = {
+        "logs | if (exists(resource.attributes['k'])) { set resource.attributes['k'] = 0 }",
+        "logs | if (exists(instrumentation_scope.attributes['k'])) "
+        "{ apply instrumentation_scope.attributes { drop } }"};
+    static const char *const inputs[] = {
+        "{'resourceLogs':[{'resource':{'attributes':[" PAIR(
+            "k", 1) "]}},"
+                    "{'scopeLogs':[{'logRecords':[{}]}]}]}",
+        "{'resourceLogs':[{'scopeLogs':[{'scope':{'attributes':[" PAIR(
+            "k", 1) "]}},"
+                    "{'logRecords':[{}]}]}]}"};
+    weir_arena arena = weir_arena_on(&pool);
+    for (size_t i = 0; i < 2 * WEIR_COUNT_OF(queries); i++) {
+        weir_batch *bytes = batch_of(inputs[i / 2]), *batch = harness_convert(bytes, i % 2);
+        harness h;
+        harness_start(&h, &pool, queries[i / 2], (weir_opl_options){0});
+        harness_run(&h, batch);
+        assert_string_equal(harness_text(&h, &arena, true), "--- default\nresource\nscope\nlog\n");
+        harness_finish(&h);
+        weir_batch_unref(batch);
+        weir_batch_unref(bytes);
+    }
+    weir_arena_release(&arena);
+    weir_pool_finish(&pool);
+}
+
 TEST(keys_can_ignore_case_when_read_but_not_when_written)
 {
     weir_opl_options options = {.keys_ignore_case = true};
@@ -375,6 +403,7 @@ TEST_MAIN(cmocka_unit_test(a_field_takes_only_what_fits_and_is_otherwise_cleared
           cmocka_unit_test(a_query_of_all_signals_skips_what_a_signal_lacks),
           cmocka_unit_test(scaling_leaves_what_it_cannot_scale_and_counts_it),
           cmocka_unit_test(a_nested_edit_leaves_no_old_value_under_an_equal_key),
+          cmocka_unit_test(a_group_with_no_records_does_not_escape_an_edit),
           cmocka_unit_test(keys_can_ignore_case_when_read_but_not_when_written),
           cmocka_unit_test(kql_is_another_spelling),
           cmocka_unit_test(copies_are_of_the_moment_and_counted),
