@@ -30,8 +30,8 @@ typedef struct fanout_config {
     size_t unawaited_budget_bytes;
 
     destination destinations[MAX_DESTINATIONS];
-    const destination
-        *routes[MAX_DESTINATIONS]; /* The first of each; the awaited ones come first. */
+    /* The first destination of each route. The awaited routes come first. */
+    const destination *routes[MAX_DESTINATIONS];
     size_t route_count, awaited_count;
 } fanout_config;
 
@@ -87,6 +87,7 @@ typedef struct fan fan;
 typedef struct route {
     fan *fan;
     const destination *trying;
+    bool met_outage; /* One of its destinations has failed as retryable. */
     weir_waiter waiter;
 } route;
 
@@ -230,10 +231,16 @@ static void answered(weir_waiter *waiter, const weir_outcome *outcome)
 {
     route *r = WEIR_CONTAINER_OF(waiter, route, waiter);
     fan *f = r->fan;
+    r->met_outage |= outcome->verdict == WEIR_RETRYABLE;
     if (outcome->verdict >= WEIR_PERMANENT && r->trying->fallback != NULL) {
         weir_counter_add(weir_node_metric(f->node, METRIC_FALLBACKS), 1);
         r->trying = r->trying->fallback;
         try_destination(r);
+    } else if (outcome->verdict == WEIR_PERMANENT && r->met_outage) {
+        /* The one that is down may yet take it, so the sender or a disk buffer must keep it. */
+        weir_outcome outage = weir_nack(
+            WEIR_RETRYABLE, "a destination is down, and its fallback refused: %s", outcome->reason);
+        end_route(r, &outage);
     } else {
         end_route(r, outcome);
     }

@@ -44,6 +44,21 @@ TEST(a_fallback_takes_what_fails_or_times_out)
     sim_finish(s);
 }
 
+TEST(a_route_fails_for_good_only_if_all_of_its_destinations_do)
+{
+    sim *s = sim_start(PIPELINE("destinations: [{port: a}, {port: b, fallback_for: a}]"));
+    for (weir_verdict first = WEIR_PERMANENT; first <= WEIR_RETRYABLE; first++) {
+        for (weir_verdict second = WEIR_PERMANENT; second <= WEIR_RETRYABLE; second++) {
+            sim_request *request = sim_send_logs(s, 0, 3, plainly);
+            sim_answer(s, "a", 0, first);
+            sim_answer(s, "b", 0, second);
+            assert_verdict(request, WEIR_MAX(first, second));
+            assert_contains(request->outcome.reason, "b said no");
+        }
+    }
+    sim_finish(s);
+}
+
 TEST(timeouts_still_fire_during_a_drain)
 {
     sim *s =
@@ -111,6 +126,7 @@ TEST(mistakes_are_refused_at_load)
 
 TEST_MAIN(cmocka_unit_test(by_default_the_sender_waits_for_all_and_nothing_is_copied),
           cmocka_unit_test(a_fallback_takes_what_fails_or_times_out),
+          cmocka_unit_test(a_route_fails_for_good_only_if_all_of_its_destinations_do),
           cmocka_unit_test(timeouts_still_fire_during_a_drain),
           cmocka_unit_test(sequential_mode_stops_at_a_failure_and_goes_on_past_the_primary),
           cmocka_unit_test(a_stalled_unawaited_destination_holds_up_no_one),
