@@ -3,16 +3,19 @@
  * When some ports of a split ack and another nacks as retryable, the sender will send everything
  * again. This table remembers which ports had acked, under a keyed 128-bit hash of the records, the
  * splitting node, the sender and its headers. An entry serves once. A retry can arrive on any core,
- * so all share the table, under its lock; while it is empty, nothing is hashed and no lock is
- * taken. It belongs to one generation of the configuration. Whatever it forgets is merely sent
- * twice. */
+ * so all share the table, under its lock. It belongs to one generation of the configuration.
+ * Whatever it forgets is merely sent twice.
+ *
+ * Hashing a batch costs more than routing it, and a retry that never comes leaves its entry for
+ * minutes. So entries are also counted by the size of their batch, and a batch of a size that has
+ * none is not hashed and takes no lock. */
 #pragma once
 
 #include "engine/node.h"
 
 #include <pthread.h>
 
-enum { WEIR_RESEND_ENTRIES = 16384 };
+enum { WEIR_RESEND_ENTRIES = 16384, WEIR_RESEND_SIZE_CLASSES = 512 };
 #define WEIR_RESEND_LIFETIME_NS (600 * WEIR_SECOND_NS)
 
 typedef struct weir_port_set {
@@ -36,11 +39,12 @@ static inline bool weir_port_set_is_empty(const weir_port_set *set)
 
 typedef struct weir_resend_table {
     uint8_t secret[16];
-    _Atomic uint64_t occupied_until_ns; /* When the last entry expires; 0 if there is none. */
+    /* When the last entry of each class expires; 0 if it has none. Read without the lock. */
+    _Atomic uint64_t occupied_until_ns[WEIR_RESEND_SIZE_CLASSES];
+    uint32_t counts[WEIR_RESEND_SIZE_CLASSES]; /* Some of those counted may have expired. */
     pthread_mutex_t lock;
     weir_pool pool;
     struct weir_resend_entry *entries; /* Allocated at the first failure. */
-    size_t count;
 } weir_resend_table;
 
 void weir_resend_table_init(weir_resend_table *table);

@@ -73,9 +73,31 @@ TEST(other_content_is_not_mistaken_for_a_retry)
 {
     sim *s = sim_start(pipelines[0]);
     attempt(s, usual, "ARA");
-    sim_send_logs(s, 0, 7, usual);
+    sim_send_logs(s, 1, 6, usual); /* It has the same size. */
     assert_int_equal(sim_held(s, "a"), 1);
     sim_finish(s);
+}
+
+/* The test holds the lock, and still does afterwards unless the node has used and released it. */
+static bool takes_the_lock(sim *s, uint32_t records)
+{
+    pthread_mutex_t *lock = &s->current->resends.lock;
+    *lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    pthread_mutex_lock(lock);
+    sim_send_logs(s, 0, records, usual);
+    return pthread_mutex_unlock(lock) != 0;
+}
+
+TEST(only_a_batch_of_the_size_of_an_awaited_retry_is_looked_up)
+{
+    for (size_t i = 0; i < WEIR_COUNT_OF(pipelines); i++) {
+        sim *s = sim_start(pipelines[i]);
+        attempt(s, usual, "ARA");
+        assert_false(takes_the_lock(s, 7));
+        assert_true(takes_the_lock(s, 6));
+        assert_false(takes_the_lock(s, 6));
+        sim_finish(s);
+    }
 }
 
 TEST(a_query_that_is_not_deterministic_remembers_nothing)
@@ -89,4 +111,5 @@ TEST(a_query_that_is_not_deterministic_remembers_nothing)
 TEST_MAIN(cmocka_unit_test(a_retry_on_any_core_goes_only_to_the_ports_that_have_not_acked),
           cmocka_unit_test(in_doubt_a_duplicate_is_sent),
           cmocka_unit_test(other_content_is_not_mistaken_for_a_retry),
+          cmocka_unit_test(only_a_batch_of_the_size_of_an_awaited_retry_is_looked_up),
           cmocka_unit_test(a_query_that_is_not_deterministic_remembers_nothing))
