@@ -1,9 +1,10 @@
 /* The ack extension's book of ids: against a model, at its limits, and through crashes. */
 #include "base/bytes.h"
 #include "nodes/extensions/ack/book.h"
-#include "unit/store/fake_disk.h"
+#include "unit/nodes/sim.h"
 #include "unit/test.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 static weir_pool pool;
@@ -202,7 +203,7 @@ TEST(every_answer_and_eviction_is_that_of_a_plain_model)
         assert_int_equal(figures.pending_ids, model_count(&m, CHANNELS, WEIR_ACK_PENDING));
         assert_int_equal(figures.done_ids, model_count(&m, CHANNELS, WEIR_ACK_DONE));
         assert_int_equal(figures.partitions, model_channels(&m));
-        assert_int_equal(figures.evicted_ids, m.evicted);
+        assert_int_equal(weir_ack_book_take_losses(&book).evicted_ids, m.evicted);
         evicted += m.evicted;
         finish();
     }
@@ -218,7 +219,7 @@ TEST(an_id_in_a_busy_channel_takes_less_than_16_bytes)
         deliver(1);
         if (i >= 1000) assert_true(pool.used_bytes <= 16 * book.table.ids);
     }
-    assert_int_equal(weir_ack_book_figures(&book).evicted_ids, 200000);
+    assert_int_equal(weir_ack_book_take_losses(&book).evicted_ids, 200000);
     finish();
 }
 
@@ -228,9 +229,8 @@ TEST(a_million_channels_that_never_poll_stay_within_the_limit)
     uint64_t waiting = begin(0), first = deliver(1), last = 0;
     for (uint64_t number = 2; number <= 1000000; number++)
         last = deliver(number);
-    weir_ack_figures figures = weir_ack_book_figures(&book);
-    assert_int_equal(figures.partitions, 1000);
-    assert_int_equal(figures.evicted_partitions, 1000000 - 999);
+    assert_int_equal(weir_ack_book_figures(&book).partitions, 1000);
+    assert_int_equal(weir_ack_book_take_losses(&book).evicted_partitions, 1000000 - 999);
     assert_in_range(pool.peak_bytes, 1, 200 * 1000);
     assert_false(query(1, first));
     assert_true(query(1000000, last));
@@ -245,15 +245,39 @@ TEST(an_idle_channel_expires_unless_it_is_waiting_or_polled)
     uint64_t idle = deliver(1), polled = deliver(2), waiting = begin(3);
     now_ns += 99;
     weir_ack_book_expire(&book, 100, now_ns);
-    assert_int_equal(weir_ack_book_figures(&book).expired_ids, 0);
+    assert_int_equal(weir_ack_book_take_losses(&book).expired_ids, 0);
     assert_false(query(2, 0));
     now_ns += 1;
     weir_ack_book_expire(&book, 100, now_ns);
-    assert_int_equal(weir_ack_book_figures(&book).expired_ids, 1);
+    assert_int_equal(weir_ack_book_take_losses(&book).expired_ids, 1);
     weir_ack_book_end(&book, channel(3), waiting, true, now_ns);
     assert_false(query(1, idle));
     assert_true(query(2, polled) && query(3, waiting));
     finish();
+}
+
+TEST(a_reload_does_not_count_an_eviction_again)
+{
+    static const char pipeline[] =
+        "nodes: {in: {type: receiver:sim}, out: {type: exporter:sim}}\n"
+        "extensions: {ack: {type: extension:ack, config: {max_number_of_partition: 1}}}\n"
+        "connections: [{from: in, to: out}]";
+    sim *s = sim_start(pipeline);
+    weir_graph *graph = WEIR_CONTAINER_OF(s->cores[0].core.graphs.next, weir_graph, link);
+    weir_node *extension = &graph->nodes[2];
+    const weir_acks *acks = extension->component->type->interface;
+    for (uint64_t number = 0, id; number < 3; number++) {
+        assert_ok(acks->begin(extension, channel(number), &id, &err), err);
+        acks->end(extension, channel(number), id, true);
+    }
+    sim_advance(s, SECONDS(1));
+    assert_int_equal(sim_metric(s, "ack", "ack_ids_evicted"), 2);
+
+    sim_load(s, 1, pipeline);
+    sim_advance(s, SECONDS(1));
+    assert_int_equal(sim_metric(s, "ack", "ack_ids_done"), 1);
+    assert_int_equal(sim_metric(s, "ack", "ack_ids_evicted"), 0); /* Totals add the earlier 2. */
+    sim_finish(s);
 }
 
 TEST(a_partition_depends_on_where_the_credential_ends)
@@ -301,6 +325,28 @@ TEST(a_failing_disk_delays_no_ack_and_is_caught_up_later)
     kill_book();
     open_book();
     assert_true(query(1, second) && query(1, third) && !query(1, first));
+    finish();
+}
+
+static int refuse_to_read(WEIR_UNUSED weir_disk *refusing, WEIR_UNUSED weir_handle file,
+                          WEIR_UNUSED uint64_t offset, WEIR_UNUSED void *into,
+                          WEIR_UNUSED size_t count, WEIR_UNUSED size_t *got)
+{
+    assert_in_range(++disk->calls, 0, 1000);
+    return EIO;
+}
+
+TEST(a_file_that_can_never_be_read_does_not_stop_the_start)
+{
+    start(1, "d", roomy);
+    uint64_t before = deliver(1);
+    weir_ack_book_close(&book);
+    disk->disk.read = refuse_to_read;
+    open_book();
+    assert_false(query(1, before));
+    uint64_t after = deliver(1);
+    assert_ok(save(), err);
+    assert_true(query(1, after));
     finish();
 }
 
@@ -399,9 +445,11 @@ TEST_MAIN(cmocka_unit_test(every_answer_and_eviction_is_that_of_a_plain_model),
           cmocka_unit_test(an_id_in_a_busy_channel_takes_less_than_16_bytes),
           cmocka_unit_test(a_million_channels_that_never_poll_stay_within_the_limit),
           cmocka_unit_test(an_idle_channel_expires_unless_it_is_waiting_or_polled),
+          cmocka_unit_test(a_reload_does_not_count_an_eviction_again),
           cmocka_unit_test(a_partition_depends_on_where_the_credential_ends),
           cmocka_unit_test(an_id_turns_true_when_it_is_saved_and_is_reported_once_across_restarts),
           cmocka_unit_test(a_failing_disk_delays_no_ack_and_is_caught_up_later),
+          cmocka_unit_test(a_file_that_can_never_be_read_does_not_stop_the_start),
           cmocka_unit_test(storage_does_not_grow_with_ids_that_were_read),
           cmocka_unit_test(no_crash_repeats_an_id_loses_a_saved_one_or_makes_one_true),
           cmocka_unit_test(a_directory_with_other_records_is_refused_and_left_alone),

@@ -149,6 +149,21 @@ static bool has_room(weir_node *node)
 
 /* ---- The node ---- */
 
+static void update_metrics(const weir_node *node)
+{
+    weir_ack_figures figures = weir_ack_book_figures(node->shared);
+    weir_counter_set(weir_node_metric(node, METRIC_PARTITIONS), figures.partitions);
+    weir_counter_set(weir_node_metric(node, METRIC_PENDING), figures.pending_ids);
+    weir_counter_set(weir_node_metric(node, METRIC_DONE), figures.done_ids);
+    weir_counter_set(weir_node_metric(node, METRIC_BYTES), figures.bytes);
+
+    weir_ack_losses losses = weir_ack_book_take_losses(node->shared);
+    weir_counter_add(weir_node_metric(node, METRIC_EVICTED), losses.evicted_ids);
+    weir_counter_add(weir_node_metric(node, METRIC_EVICTED_PARTITIONS), losses.evicted_partitions);
+    weir_counter_add(weir_node_metric(node, METRIC_EXPIRED), losses.expired_ids);
+    weir_counter_add(weir_node_metric(node, METRIC_FAILED_SAVES), losses.failed_saves);
+}
+
 static void tick(weir_timer *timer)
 {
     ack_state *state = WEIR_CONTAINER_OF(timer, ack_state, tick);
@@ -163,16 +178,7 @@ static void tick(weir_timer *timer)
         state->changed = true;
         save_if_changed(state, true);
     }
-
-    weir_ack_figures figures = weir_ack_book_figures(node->shared);
-    weir_counter_set(weir_node_metric(node, METRIC_PARTITIONS), figures.partitions);
-    weir_counter_set(weir_node_metric(node, METRIC_PENDING), figures.pending_ids);
-    weir_counter_set(weir_node_metric(node, METRIC_DONE), figures.done_ids);
-    weir_counter_set(weir_node_metric(node, METRIC_BYTES), figures.bytes);
-    weir_counter_set(weir_node_metric(node, METRIC_EVICTED), figures.evicted_ids);
-    weir_counter_set(weir_node_metric(node, METRIC_EVICTED_PARTITIONS), figures.evicted_partitions);
-    weir_counter_set(weir_node_metric(node, METRIC_EXPIRED), figures.expired_ids);
-    weir_counter_set(weir_node_metric(node, METRIC_FAILED_SAVES), figures.failed_saves);
+    update_metrics(node);
 }
 
 /* The key leaves the limits out, so that a reload may change them and keep the ids. */

@@ -91,13 +91,18 @@ weir_ack_figures weir_ack_book_figures(weir_ack_book *book)
         .pending_ids = table->ids - table->done_ids,
         .done_ids = table->done_ids,
         .bytes = table->pool->used_bytes,
-        .evicted_ids = table->evicted_ids,
-        .evicted_partitions = table->evicted_partitions,
-        .expired_ids = table->expired_ids,
-        .failed_saves = book->failed_saves,
     };
     pthread_mutex_unlock(&book->lock);
     return figures;
+}
+
+weir_ack_losses weir_ack_book_take_losses(weir_ack_book *book)
+{
+    pthread_mutex_lock(&book->lock);
+    weir_ack_losses losses = book->table.losses;
+    book->table.losses = (weir_ack_losses){0};
+    pthread_mutex_unlock(&book->lock);
+    return losses;
 }
 
 /* ---- Saving ---- */
@@ -185,7 +190,7 @@ weir_status weir_ack_book_save(weir_ack_book *book, weir_error *err)
     mark_saved(table, runs);
     weir_writer_release(&changes.runs);
     book->incomplete |= status != WEIR_OK;
-    book->failed_saves += status != WEIR_OK;
+    table->losses.failed_saves += status != WEIR_OK;
     book->saving = false;
     pthread_mutex_unlock(&book->lock);
     return status;
@@ -212,12 +217,15 @@ static weir_status apply(weir_ack_table *table, const weir_ack_limits *limits, w
 static weir_status load(weir_ack_book *book, const weir_ack_book_config *config, uint64_t *ceiling,
                         bool *in_doubt, weir_error *err)
 {
-    for (;;) {
+    /* A segment that fails is tried again after the others, for as long as one goes on reading. */
+    uint64_t segments = weir_journal_get_stats(book->journal).segments;
+    for (uint64_t failures = 0; failures <= segments;) {
         weir_journal_record record;
         bool found;
         weir_status status = weir_journal_read(book->journal, &record, &found, err);
         if (status == WEIR_UNAVAILABLE) {
-            weir_log(WEIR_LOG_ERROR, config->name, "some acks are lost: %s", err->message);
+            weir_log(WEIR_LOG_ERROR, config->name, "some acks may be lost: %s", err->message);
+            failures++;
             *in_doubt = true;
             continue;
         }

@@ -19,7 +19,6 @@ typedef struct weir_ack_book {
     bool saving;     /* A save has been claimed. */
     bool incomplete; /* The journal has missed changes. */
     bool clock_set;
-    uint64_t failed_saves;
 
     /* These belong to whoever has claimed a save. */
     weir_journal *journal; /* NULL without storage. */
@@ -54,10 +53,12 @@ bool weir_ack_book_expire(weir_ack_book *book, uint64_t idle_ns, uint64_t now_ns
 
 typedef struct weir_ack_figures {
     uint64_t partitions, pending_ids, done_ids, bytes;
-    uint64_t evicted_ids, evicted_partitions, expired_ids, failed_saves;
 } weir_ack_figures;
 
 weir_ack_figures weir_ack_book_figures(weir_ack_book *book);
+/* What has gone wrong since the last call. The book outlives a reload, so a node that set its
+ * counters to the book's totals would count again what the node before it had. */
+weir_ack_losses weir_ack_book_take_losses(weir_ack_book *book);
 
 typedef enum weir_ack_claim {
     WEIR_ACK_NOTHING_TO_SAVE,

@@ -116,7 +116,7 @@ static void evict_oldest_done(weir_ack_table *table, partition *p)
 {
     while (state_of(slots_of(p)[p->done_from]) != WEIR_ACK_DONE)
         p->done_from++;
-    table->evicted_ids++;
+    table->losses.evicted_ids++;
     remove_id(table, p, p->done_from);
 }
 
@@ -154,8 +154,8 @@ static weir_status make_room(weir_ack_table *table, const weir_ack_limits *limit
         if (victim == NULL)
             return weir_fail(err, WEIR_FULL, "%zu channels have pending acks",
                              table->partitions.count);
-        table->evicted_partitions++;
-        table->evicted_ids += victim->live;
+        table->losses.evicted_partitions++;
+        table->losses.evicted_ids += victim->live;
         drop(table, victim);
     }
     while (table->ids >= limits->max_ids) {
@@ -235,7 +235,7 @@ bool weir_ack_table_expire(weir_ack_table *table, uint64_t idle_ns, size_t most)
         if (p->done < p->live) {
             touch(table, p);
         } else {
-            table->expired_ids += p->live;
+            table->losses.expired_ids += p->live;
             drop(table, p);
         }
     }

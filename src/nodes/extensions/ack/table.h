@@ -9,8 +9,8 @@
 #include "base/map.h"
 #include "nodes/common/acks.h"
 
-#define WEIR_ACK_ID_LIMIT \
-    (UINT64_C(1) << 53) /* JSON readers that use doubles are exact below it. */
+/* JSON readers that use doubles are exact below this. */
+#define WEIR_ACK_ID_LIMIT (UINT64_C(1) << 53)
 
 typedef struct weir_ack_limits {
     size_t max_partitions;
@@ -25,6 +25,11 @@ typedef enum weir_ack_state {
     WEIR_ACK_DONE,
 } weir_ack_state;
 
+typedef struct weir_ack_losses {
+    uint64_t evicted_ids, evicted_partitions, expired_ids;
+    uint64_t failed_saves; /* The table's owner counts these. */
+} weir_ack_losses;
+
 typedef struct weir_ack_table {
     weir_pool *pool;
     weir_map partitions;
@@ -32,7 +37,7 @@ typedef struct weir_ack_table {
     uint64_t next_id;
     uint64_t now_ns; /* The owner keeps this current. */
     size_t ids, done_ids;
-    uint64_t evicted_ids, evicted_partitions, expired_ids;
+    weir_ack_losses losses;
 } weir_ack_table;
 
 /* The table must not move. */
