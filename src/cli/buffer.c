@@ -28,8 +28,7 @@ static void count(void *context, const weir_journal_record *record)
 {
     contents *c = context;
     weir_buffer_entry entry;
-    if (weir_buffer_entry_read(record->bytes, &entry, NULL) != WEIR_OK ||
-        entry.format != WEIR_BUFFER_FORMAT) {
+    if (!weir_buffer_entry_read(record->bytes, &entry)) {
         c->unreadable++;
         return;
     }

@@ -4,6 +4,8 @@
 #include "unit/pdata/dump.h"
 #include "unit/test.h"
 
+#include <errno.h>
+
 #define NODES(config)                                                                            \
     "nodes: {in: {type: receiver:sim}, out: {type: exporter:sim}, dead: {type: exporter:sim},\n" \
     "  disk: {type: processor:durable_buffer, config: {path: /buffer, " config "}}}\n"           \
@@ -86,6 +88,35 @@ TEST(a_reload_passes_unfinished_batches_to_the_new_graph)
     sim_finish(s);
 }
 
+TEST(what_the_old_graph_delivers_after_a_reload_is_not_sent_again_after_a_crash)
+{
+    sim *s = sim_start(PIPELINE(""));
+    sim_send_logs(s, 1, 1, plainly);
+    sim_load(s, 1, PIPELINE(""));
+    sim_advance(s, SECONDS(5));
+    sim_answer(s, "out", 0, WEIR_ACK);
+    sim_advance(s, SECONDS(1));
+    assert_int_equal(sim_metric(s, "disk", "buffer_pending_bytes"), 0);
+    sim_crash(s);
+    sim_load(s, 1, PIPELINE(""));
+    assert_int_equal(sim_held(s, "out"), 0);
+    sim_finish(s);
+}
+
+TEST(the_size_shown_is_the_latest_whichever_core_hears_last)
+{
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        sim *s = sim_create(seed);
+        sim_load(s, SIM_MAX_CORES, PIPELINE(""));
+        s->job_ns = MS(5);
+        for (size_t core = 0; core < SIM_MAX_CORES; core++)
+            sim_send_logs(s, 0, 1, (sim_sending){core});
+        sim_advance(s, MS(100));
+        assert_int_equal(sim_metric(s, "disk", "buffer_disk_bytes"), fake_disk_used_bytes(s->disk));
+        sim_finish(s);
+    }
+}
+
 TEST(a_stalled_destination_stops_neither_the_intake_nor_bounds_on_memory)
 {
     sim *s = sim_start("policies: {channel_capacity: {pdata: 1}}\n" PIPELINE("max_in_flight: 3"));
@@ -126,15 +157,19 @@ TEST(the_cap_and_a_full_disk_push_back_until_there_is_room)
     }
 }
 
+#define DROPPING(config) PIPELINE("retention_size_cap: 16KiB, size_cap_policy: drop_oldest" config)
+
+/* In the last two, all that is stored could be in flight. The last one's cap awaits a restart. */
 TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
 {
-    const char *const pipelines[] = {
-        PIPELINE("retention_size_cap: 16KiB, size_cap_policy: drop_oldest, max_in_flight: 1"),
-        PIPELINE("retention_size_cap: 16KiB, size_cap_policy: drop_oldest"), /* All could be in
-                                                                                flight. */
+    const char *const reloaded[] = {
+        DROPPING(", max_in_flight: 1"),
+        DROPPING(""),
+        PIPELINE("retention_size_cap: 1GiB, size_cap_policy: drop_oldest"),
     };
-    for (size_t i = 0; i < WEIR_COUNT_OF(pipelines); i++) {
-        sim *s = sim_start(pipelines[i]);
+    for (size_t i = 0; i < WEIR_COUNT_OF(reloaded); i++) {
+        sim *s = sim_start(DROPPING(""));
+        sim_load(s, 1, reloaded[i]);
         assert_int_equal(fill(s), 1000);
         assert_in_range(fake_disk_used_bytes(s->disk), 1, 17 * WEIR_KIB);
         int64_t last = 0;
@@ -148,6 +183,23 @@ TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
                          20000);
         sim_finish(s);
     }
+}
+
+static int refuse_to_remove(WEIR_UNUSED weir_disk *disk, WEIR_UNUSED weir_handle directory,
+                            WEIR_UNUSED const char *name)
+{
+    return EIO;
+}
+
+TEST(drop_oldest_stops_when_the_disk_gives_no_room_back)
+{
+    sim *s = sim_start(DROPPING(", max_in_flight: 1"));
+    s->disk->disk.remove = refuse_to_remove;
+    int stored = fill(s);
+    for (int i = 0; i < 10; i++)
+        assert_verdict(sim_send_logs(s, 0, 20, plainly), WEIR_RETRYABLE);
+    assert_in_range(sim_metric(s, "disk", "buffer_evicted_records"), 1, 20 * stored / 4);
+    sim_finish(s);
 }
 
 TEST(what_is_too_old_or_refused_goes_to_the_dead_letter_port_until_that_takes_it)
@@ -183,19 +235,25 @@ TEST(without_that_port_a_refused_batch_is_dropped_and_counted)
     sim_finish(s);
 }
 
-TEST(a_stored_batch_of_a_later_format_stays_on_disk_while_others_pass)
+/* Returns the bytes that it takes. */
+static uint64_t store_a_later_format(sim *s)
 {
-    sim *s = sim_create(1);
     weir_journal_config config = {&s->disk->disk, &s->cores[0].pool, "/buffer"};
     weir_journal *journal;
+    weir_journal_span span;
     weir_error err;
     assert_ok(weir_journal_open(&config, &journal, &err), err);
     assert_ok(weir_journal_commit(journal, &(weir_journal_entry){WEIR_STR("\x08\x02later")}, 1, 1,
-                                  NULL, &err),
+                                  &span, &err),
               err);
-    uint64_t stored_bytes = weir_journal_get_stats(journal).pending_bytes;
     weir_journal_close(journal);
+    return span.end - span.start;
+}
 
+TEST(a_stored_batch_of_a_later_format_stays_on_disk_while_others_pass)
+{
+    sim *s = sim_create(1);
+    uint64_t stored_bytes = store_a_later_format(s);
     for (int run = 0; run < 2; run++) {
         sim_load(s, 1, PIPELINE(""));
         sim_send_logs(s, run, 1, plainly);
@@ -205,6 +263,21 @@ TEST(a_stored_batch_of_a_later_format_stays_on_disk_while_others_pass)
         assert_int_equal(sim_metric(s, "disk", "buffer_pending_bytes"), stored_bytes);
         sim_drain(s);
     }
+    sim_finish(s);
+}
+
+TEST(drop_oldest_leaves_a_later_format_too)
+{
+    sim *s = sim_start(DROPPING(", max_in_flight: 1"));
+    sim_send_logs(s, 0, 1, plainly); /* While this is out, only dropping reads what follows it. */
+    sim_crash(s);
+    uint64_t stored_bytes = store_a_later_format(s);
+    sim_load(s, 1, DROPPING(", max_in_flight: 1"));
+    assert_int_equal(fill(s), 1000);
+    while (sim_held(s, "out") > 0)
+        sim_answer(s, "out", 0, WEIR_ACK);
+    sim_advance(s, SECONDS(1));
+    assert_int_equal(sim_metric(s, "disk", "buffer_pending_bytes"), stored_bytes);
     sim_finish(s);
 }
 
@@ -218,13 +291,14 @@ TEST(two_nodes_cannot_have_one_directory)
         "uses this directory too");
 }
 
-TEST(a_record_of_a_later_format_is_recognised_as_that)
+TEST(only_a_whole_record_of_a_known_format_and_signal_is_a_batch)
 {
     weir_buffer_entry entry;
-    assert_int_equal(weir_buffer_entry_read(WEIR_STR("\x08\x02\xff\xff"), &entry, NULL), WEIR_OK);
-    assert_int_equal(entry.format, 2);
-    assert_int_equal(weir_buffer_entry_read(WEIR_STR("\x08\x01\x10\x03"), &entry, NULL),
-                     WEIR_INVALID);
+    assert_true(weir_buffer_entry_read(WEIR_STR("\x08\x01\x10\x02"), &entry));
+    assert_int_equal(entry.signal, WEIR_METRICS);
+    assert_false(weir_buffer_entry_read(WEIR_STR("\x08\x02\x10\x02"), &entry));
+    assert_false(weir_buffer_entry_read(WEIR_STR("\x08\x01\x10\x03"), &entry));
+    assert_false(weir_buffer_entry_read(WEIR_STR("\x08\x01\x10"), &entry));
 }
 
 TEST_MAIN(
@@ -232,11 +306,15 @@ TEST_MAIN(
     cmocka_unit_test(acked_batches_and_their_tenants_survive_a_crash_and_a_change_of_cores),
     cmocka_unit_test(what_is_acked_during_shutdown_is_not_sent_again),
     cmocka_unit_test(a_reload_passes_unfinished_batches_to_the_new_graph),
+    cmocka_unit_test(what_the_old_graph_delivers_after_a_reload_is_not_sent_again_after_a_crash),
+    cmocka_unit_test(the_size_shown_is_the_latest_whichever_core_hears_last),
     cmocka_unit_test(a_stalled_destination_stops_neither_the_intake_nor_bounds_on_memory),
     cmocka_unit_test(the_cap_and_a_full_disk_push_back_until_there_is_room),
     cmocka_unit_test(drop_oldest_keeps_the_newest_and_counts_the_rest),
+    cmocka_unit_test(drop_oldest_stops_when_the_disk_gives_no_room_back),
     cmocka_unit_test(what_is_too_old_or_refused_goes_to_the_dead_letter_port_until_that_takes_it),
     cmocka_unit_test(without_that_port_a_refused_batch_is_dropped_and_counted),
     cmocka_unit_test(a_stored_batch_of_a_later_format_stays_on_disk_while_others_pass),
+    cmocka_unit_test(drop_oldest_leaves_a_later_format_too),
     cmocka_unit_test(two_nodes_cannot_have_one_directory),
-    cmocka_unit_test(a_record_of_a_later_format_is_recognised_as_that))
+    cmocka_unit_test(only_a_whole_record_of_a_known_format_and_signal_is_a_batch))

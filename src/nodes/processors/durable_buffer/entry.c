@@ -2,6 +2,7 @@
 
 #include "base/protobuf.h"
 
+enum { VERSION = 1 };
 enum { FORMAT = 1, SIGNAL, RECORDS, HEADER, REQUEST };
 enum { HEADER_NAME = 1, HEADER_WIRE_NAME, HEADER_VALUE };
 
@@ -10,7 +11,7 @@ _Static_assert(WEIR_LOGS == 0 && WEIR_TRACES == 1 && WEIR_METRICS == 2, "these n
 void weir_buffer_entry_write_head(weir_writer *head, const weir_batch *batch,
                                   const weir_captured *headers, size_t request_bytes)
 {
-    weir_pb_write_varint(head, FORMAT, WEIR_BUFFER_FORMAT);
+    weir_pb_write_varint(head, FORMAT, VERSION);
     weir_pb_write_varint(head, SIGNAL, batch->signal);
     weir_pb_write_varint(head, RECORDS, batch->records);
     for (size_t i = 0; headers != NULL && i < headers->count; i++) {
@@ -24,24 +25,22 @@ void weir_buffer_entry_write_head(weir_writer *head, const weir_batch *batch,
     weir_pb_write_raw_varint(head, request_bytes);
 }
 
-weir_status weir_buffer_entry_read(weir_str record, weir_buffer_entry *out, weir_error *err)
+bool weir_buffer_entry_read(weir_str record, weir_buffer_entry *out)
 {
     *out = (weir_buffer_entry){0};
-    uint64_t signal = 0;
+    uint64_t version = 0, signal = 0;
     weir_pb_reader reader = weir_pb_reader_on(record);
-    for (weir_pb_field field; out->format <= WEIR_BUFFER_FORMAT && weir_pb_next(&reader, &field);) {
+    for (weir_pb_field field; version <= VERSION && weir_pb_next(&reader, &field);) {
         switch (field.tag) {
-        case WEIR_PB_TAG(FORMAT, WEIR_PB_VARINT): out->format = field.value; break;
+        case WEIR_PB_TAG(FORMAT, WEIR_PB_VARINT): version = field.value; break;
         case WEIR_PB_TAG(SIGNAL, WEIR_PB_VARINT): signal = field.value; break;
         case WEIR_PB_TAG(RECORDS, WEIR_PB_VARINT): out->records = field.value; break;
         case WEIR_PB_TAG(REQUEST, WEIR_PB_BYTES): out->request = field.bytes; break;
         }
     }
-    if (out->format > WEIR_BUFFER_FORMAT) return WEIR_OK;
-    if (reader.fault != NULL || out->format == 0 || signal >= WEIR_SIGNAL_COUNT)
-        return weir_fail(err, WEIR_INVALID, "a stored record is not a batch");
+    if (reader.fault != NULL || version != VERSION || signal >= WEIR_SIGNAL_COUNT) return false;
     out->signal = (weir_signal)signal;
-    return WEIR_OK;
+    return true;
 }
 
 static weir_captured_header read_header(weir_str message)

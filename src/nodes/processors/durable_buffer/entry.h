@@ -4,11 +4,8 @@
 #include "base/writer.h"
 #include "engine/ledger.h"
 
-enum { WEIR_BUFFER_FORMAT = 1 };
-
 /* A stored batch. It points into the record. */
 typedef struct weir_buffer_entry {
-    uint64_t format; /* If it is not WEIR_BUFFER_FORMAT, the rest means nothing. */
     weir_signal signal;
     uint64_t records;
     weir_str request;
@@ -18,8 +15,8 @@ typedef struct weir_buffer_entry {
 void weir_buffer_entry_write_head(weir_writer *head, const weir_batch *batch,
                                   const weir_captured *headers, size_t request_bytes);
 
-WEIR_NODISCARD weir_status weir_buffer_entry_read(weir_str record, weir_buffer_entry *out,
-                                                  weir_error *err);
+/* False if the record is not a batch in this build's format. It must then be left on disk. */
+WEIR_NODISCARD bool weir_buffer_entry_read(weir_str record, weir_buffer_entry *out);
 /* The captured headers of a record that was read. The caller owns `*out`, which may be NULL. */
 WEIR_NODISCARD weir_status weir_buffer_entry_headers(weir_str record, weir_pool *pool,
                                                      weir_captured **out, weir_error *err);

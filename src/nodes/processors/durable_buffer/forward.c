@@ -3,11 +3,10 @@
 #include "nodes/common/dead_letter.h"
 #include "nodes/processors/durable_buffer/buffer.h"
 #include "nodes/processors/durable_buffer/entry.h"
+#include "pdata/otlp/check.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-enum { MAX_DEPTH = 256 }; /* The most that any receiver lets in. */
 
 typedef struct delivery {
     weir_forwarder *forwarder;
@@ -80,8 +79,8 @@ static weir_status open_message(delivery *d, weir_message *out, weir_error *err)
     weir_origin origin = {WEIR_NEVER, .sender = weir_node_sender(node, (weir_str){0})};
     weir_slice request;
     if (!weir_slice_copy(node->pool, d->entry.request, &request)) return weir_fail_memory(err);
-    weir_status status =
-        weir_batch_from_otlp(node->pool, d->entry.signal, request, MAX_DEPTH, &out->batch, err);
+    weir_status status = weir_batch_from_otlp(node->pool, d->entry.signal, request,
+                                              WEIR_OTLP_MAX_DEPTH, &out->batch, err);
     weir_slice_release(&request);
     WEIR_TRY(status);
 
@@ -135,9 +134,7 @@ bool weir_forwarder_take(weir_forwarder *forwarder, weir_loan *loan)
 
     if (node->draining) {
         end(d, weir_buffer_store_hand_back);
-    } else if (weir_buffer_entry_read((weir_str){loan->bytes, loan->size}, &d->entry, NULL) !=
-                   WEIR_OK ||
-               d->entry.format != WEIR_BUFFER_FORMAT) {
+    } else if (!weir_buffer_entry_read((weir_str){loan->bytes, loan->size}, &d->entry)) {
         weir_node_log(node, WEIR_LOG_ERROR,
                       "a stored record is not in this version's format, and is left untouched");
         end(d, weir_buffer_store_pass_over);

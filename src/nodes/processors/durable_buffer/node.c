@@ -94,8 +94,8 @@ static weir_status add_entry(buffer_state *state, weir_message message, weir_err
 static void gather_group(buffer_state *state)
 {
     weir_node *node = state->node;
-    size_t bytes = 0, most = WEIR_MIN(MAX_GROUP_BYTES,
-                                      ((const weir_buffer_config *)node->config)->max_bytes / 8);
+    const weir_buffer_store *store = node->shared;
+    size_t bytes = 0, most = WEIR_MIN(MAX_GROUP_BYTES, store->segment_bytes);
     weir_message message;
     while (state->committing.count < MAX_GROUP_ENTRIES && bytes < most &&
            weir_queue_pop(&state->arrived, &message)) {
@@ -115,11 +115,12 @@ static void plan_reading(const buffer_state *state, weir_errand *errand)
 {
     const weir_node *node = state->node;
     const weir_buffer_config *config = node->config;
+    const weir_buffer_store *store = node->shared;
     size_t most_bytes = MAX_SENDING_BYTES;
     /* What is being sent cannot be dropped, so it must leave most of the cap to what can. */
     if (config->when_full == WEIR_BUFFER_DROP_OLDEST)
         most_bytes =
-            WEIR_MIN(most_bytes, config->max_bytes / 4 / node->component->pipeline->core_count);
+            WEIR_MIN(most_bytes, store->max_bytes / 4 / node->component->pipeline->core_count);
     if (node->pool->budget_bytes > 0)
         most_bytes = WEIR_MIN(most_bytes, node->pool->budget_bytes / 16 + 1);
     if (node->draining || weir_timer_is_running(&state->read_again) ||
@@ -138,6 +139,8 @@ static void start_errand(weir_timer *timer)
         gather_group(state);
     node->paused = state->arrived.bytes >= MAX_GROUP_BYTES;
 
+    /* Cores' metrics are added up, so the sizes of the whole buffer are those of the first. */
+    weir_counter *first_core = node->component->stats[0]->metrics;
     weir_errand *errand = &state->errand;
     *errand = (weir_errand){
         .entries = state->entries,
@@ -146,6 +149,8 @@ static void start_errand(weir_timer *timer)
         .drop_oldest =
             ((const weir_buffer_config *)node->config)->when_full == WEIR_BUFFER_DROP_OLDEST,
         .checkpoint = state->checkpoint_due,
+        .disk_bytes = &first_core[WEIR_BUFFER_DISK_BYTES],
+        .pending_bytes = &first_core[WEIR_BUFFER_PENDING_BYTES],
     };
     if (state->may_have_unread || errand->entry_count > 0) plan_reading(state, errand);
     if (errand->entry_count == 0 && errand->read_count == 0 && !errand->checkpoint) return;
@@ -193,11 +198,6 @@ static void count_errand(weir_node *node, const weir_errand *errand)
     if (errand->dropped_records > 0)
         weir_node_log(node, WEIR_LOG_ERROR, "dropped the %" PRIu64 " oldest records to make room",
                       errand->dropped_records);
-
-    /* The sizes are of the whole buffer, so every core sets those of the first. */
-    weir_counter *first = node->component->stats[0]->metrics;
-    weir_counter_set(&first[WEIR_BUFFER_DISK_BYTES], errand->stats.disk_bytes);
-    weir_counter_set(&first[WEIR_BUFFER_PENDING_BYTES], errand->stats.pending_bytes);
 }
 
 static void read_again(weir_timer *timer)
@@ -212,9 +212,11 @@ static void checkpoint_is_due(weir_timer *timer)
     start_errand_soon(state);
 }
 
+/* A node that drains may stop before its checkpoint is due, so it wakes its successors for that. */
 static void on_room(weir_node *node)
 {
     buffer_state *state = node->state;
+    if (node->draining) weir_buffer_store_wake_readers(node->shared);
     if (!weir_timer_is_running(&state->checkpoint))
         weir_node_after(node, &state->checkpoint, CHECKPOINT_INTERVAL_NS, checkpoint_is_due);
     if (state->may_have_unread) start_errand_soon(state);
@@ -255,7 +257,7 @@ static void wake(weir_node *node)
 {
     buffer_state *state = node->state;
     state->may_have_unread = true;
-    start_errand_soon(state);
+    on_room(node);
 }
 
 /* Two nodes with one directory would take each other's batches. */

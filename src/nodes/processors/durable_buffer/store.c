@@ -78,13 +78,14 @@ void weir_buffer_store_close(weir_buffer_store *store)
 static weir_status read_record(weir_buffer_store *store, weir_journal_record *record, bool *found,
                                weir_error *err)
 {
-    *record = store->unlent;
+    *record = store->put_back;
     *found = record->span.end > 0;
-    store->unlent = (weir_journal_record){0};
+    store->put_back = (weir_journal_record){0};
     return *found ? WEIR_OK : weir_journal_read(store->journal, record, found, err);
 }
 
-/* Consumes the oldest records that no core has, a segment's worth at a time. */
+/* Consumes the oldest records that no core has, a segment's worth at a time. Those of another
+ * format stay, as they do when a core meets them. */
 static bool drop_oldest(weir_buffer_store *store, weir_errand *errand)
 {
     uint64_t dropped_bytes = 0;
@@ -92,9 +93,12 @@ static bool drop_oldest(weir_buffer_store *store, weir_errand *errand)
     for (bool found; dropped_bytes < store->segment_bytes &&
                      read_record(store, &record, &found, NULL) == WEIR_OK && found;) {
         weir_buffer_entry entry;
-        if (weir_journal_consume(store->journal, record.span, NULL) != WEIR_OK) break;
-        if (weir_buffer_entry_read(record.bytes, &entry, NULL) == WEIR_OK)
-            errand->dropped_records += entry.records;
+        if (!weir_buffer_entry_read(record.bytes, &entry)) continue;
+        if (weir_journal_consume(store->journal, record.span, NULL) != WEIR_OK) {
+            store->put_back = record;
+            break;
+        }
+        errand->dropped_records += entry.records;
         dropped_bytes += record.bytes.len;
     }
     return dropped_bytes > 0;
@@ -107,8 +111,10 @@ static void commit(weir_buffer_store *store, weir_errand *errand)
             weir_journal_commit(store->journal, errand->entries, errand->entry_count,
                                 errand->time_ns, NULL, &errand->commit_err);
         if (errand->commit_status != WEIR_FULL) return;
-        /* The room may be held by segments that are finished but not yet removed. */
-        if (attempt > 0 && !(errand->drop_oldest && drop_oldest(store, errand))) return;
+        /* At first the room may be held by segments that are finished but not yet removed. If
+         * the disk fails to remove them, dropping more would lose it all and gain nothing. */
+        bool may_drop = errand->drop_oldest && errand->status != WEIR_UNAVAILABLE;
+        if (attempt > 0 && !(may_drop && drop_oldest(store, errand))) return;
         errand->status = weir_journal_checkpoint(store->journal, &errand->err);
     }
 }
@@ -130,7 +136,7 @@ static weir_status lend(weir_buffer_store *store, weir_loan **out, weir_error *e
     weir_loan *loan = weir_alloc(&store->loans_pool, sizeof *loan + record.bytes.len);
     pthread_mutex_unlock(&store->loans_lock);
     if (loan == NULL) {
-        store->unlent = record;
+        store->put_back = record;
         return weir_fail_memory(err);
     }
     *loan = (weir_loan){.span = record.span, .stored_ns = record.time_ns, .size = record.bytes.len};
@@ -162,7 +168,8 @@ void weir_buffer_store_run(weir_buffer_store *store, const char *name, weir_erra
     if (errand->checkpoint) errand->status = weir_journal_checkpoint(store->journal, &errand->err);
     read_records(store, errand);
     errand->damaged_bytes = report(store, name);
-    errand->stats = store->reported;
+    weir_counter_set(errand->disk_bytes, store->reported.disk_bytes);
+    weir_counter_set(errand->pending_bytes, store->reported.pending_bytes);
     pthread_mutex_unlock(&store->journal_lock);
 }
 

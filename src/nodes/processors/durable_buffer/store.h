@@ -29,9 +29,9 @@ typedef struct weir_buffer_reader {
 typedef struct weir_buffer_store {
     pthread_mutex_t journal_lock;
     weir_journal *journal;
-    uint64_t max_bytes;
+    uint64_t max_bytes; /* These two never change, not even at a reload, and need no lock. */
     size_t segment_bytes;
-    weir_journal_record unlent; /* Read, but there was no memory to lend it. */
+    weir_journal_record put_back; /* Read, but there was no memory to deal with it. */
     weir_journal_stats reported;
 
     pthread_mutex_t loans_lock;
@@ -47,13 +47,14 @@ typedef struct weir_errand {
     bool drop_oldest; /* To make room for the entries. */
     bool checkpoint;
     size_t read_count, read_bytes; /* It stops at the first of these that it reaches. */
+    /* Gauges of the whole buffer, set under the lock: errands may come back in another order. */
+    weir_counter *disk_bytes, *pending_bytes;
 
     weir_status commit_status, status; /* The second is of everything else. */
     weir_error commit_err, err;
     weir_link loans;
     bool read_all;
     uint64_t dropped_records, damaged_bytes;
-    weir_journal_stats stats;
 } weir_errand;
 
 WEIR_NODISCARD weir_status weir_buffer_store_open(weir_buffer_store *store, const char *name,
