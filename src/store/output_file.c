@@ -112,6 +112,25 @@ static bool is_open_at_its_path(const weir_output_file *file)
            named.st_dev == held.st_dev && named.st_ino == held.st_ino;
 }
 
+static weir_status keep_open(weir_output_file *file, const weir_output_options *options,
+                             weir_error *err)
+{
+    if (file->path == NULL || is_open_at_its_path(file)) return WEIR_OK;
+    weir_output_file_close(file);
+    weir_status status = open_file(file, options, err);
+    if (status != WEIR_OK) weir_output_file_close(file);
+    return status;
+}
+
+weir_status weir_output_file_open(weir_output_file *file, const weir_output_options *options,
+                                  weir_error *err)
+{
+    if (pthread_mutex_trylock(&file->lock) != 0) return WEIR_OK;
+    weir_status status = keep_open(file, options, err);
+    pthread_mutex_unlock(&file->lock);
+    return status;
+}
+
 static bool write_all(int fd, weir_str bytes)
 {
     while (bytes.len > 0) {
@@ -129,12 +148,7 @@ static bool write_all(int fd, weir_str bytes)
 static weir_status append(weir_output_file *file, const weir_output_options *options,
                           weir_str entries, bool sync, weir_error *err)
 {
-    if (file->path != NULL && !is_open_at_its_path(file)) {
-        weir_output_file_close(file);
-        weir_status status = open_file(file, options, err);
-        if (status != WEIR_OK) weir_output_file_close(file);
-        WEIR_TRY(status);
-    }
+    WEIR_TRY(keep_open(file, options, err));
     off_t before = file->is_regular ? lseek(file->fd, 0, SEEK_END) : 0;
     if (write_all(file->fd, entries) && (!sync || !file->is_regular || fdatasync(file->fd) == 0))
         return WEIR_OK;

@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 import re
+import select
 import signal
 import threading
 from collections import Counter
@@ -243,6 +244,18 @@ def test_writes_that_block_do_not_stall_the_disk_buffer(lab: Lab) -> None:
         lab.sender(port).send_all(requests, in_flight=1)
         destination.wait_until(lambda: len(destination.accepted()) == len(requests))
     assert_same(items(requests), destination.items())
+
+
+def test_a_write_that_blocks_does_not_stall_a_reload(lab: Lab) -> None:
+    port, pipe = lab.port(), lab.path("pipe")
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        weir = lab.weir(config.chain(config.receiver("grpc", port), config.node("exporter:file", path=pipe)))
+        reply = lab.sender(port).submit(generate.typical("logs", 1, 400)[0])  # It is more than a pipe holds.
+        assert select.select([reader], [], [], PATIENCE_S)[0]
+        reload(weir, 1)
+        assert not reply.done()
+    assert reply.result().code == UNAVAILABLE.code
 
 
 def test_overload_stays_within_the_budget_and_passes(lab: Lab) -> None:

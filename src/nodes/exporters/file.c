@@ -163,8 +163,7 @@ static weir_status start(weir_node *node, weir_error *err)
     }
     /* A file that will surely be needed is opened now, so that a wrong path shows at once. */
     if (strstr(config->path, "{signal}") != NULL) return WEIR_OK;
-    return weir_output_file_append(state->sinks[0].file, &config->output, (weir_str){0}, false,
-                                   err);
+    return weir_output_file_open(state->sinks[0].file, &config->output, err);
 }
 
 static void receive(weir_node *node, weir_message message)

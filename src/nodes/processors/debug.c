@@ -267,8 +267,7 @@ static weir_status start(weir_node *node, weir_error *err)
     weir_output_file *file = &((debug_file *)node->shared)->file;
     state->sink = (weir_file_sink){node, file, &appending, .format = format};
     weir_file_sink_init(&state->sink);
-    if (config->path != NULL) /* So that a wrong path shows at once. */
-        WEIR_TRY(weir_output_file_append(file, &appending, (weir_str){0}, false, err));
+    WEIR_TRY(weir_output_file_open(file, &appending, err));
     return weir_opl_state_create(config->condition, NULL, node->pool, &state->opl, err);
 }
 
