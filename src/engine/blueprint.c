@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { CACHE_LINE_BYTES = 64 };
-
 const weir_node_type *weir_registry_find(weir_registry registry, const char *urn)
 {
     for (size_t i = 0; i < registry.count; i++) {
@@ -36,7 +34,8 @@ static weir_status fail_unknown_type(weir_blueprint *blueprint, weir_registry re
     return WEIR_INVALID;
 }
 
-/* One core's counters are one block, padded so that no two cores write to a cache line. */
+/* One core's counters are one block, with cache lines of its own: its neighbours in the arena are
+ * other cores' counters, and settings that all cores read. */
 weir_node_stats *weir_node_stats_create(const weir_component *component, weir_arena *arena)
 {
     size_t ports = component->spec->ports.count, metrics = 0;
@@ -45,8 +44,10 @@ weir_node_stats *weir_node_stats_create(const weir_component *component, weir_ar
 
     weir_node_stats *stats;
     size_t size = sizeof *stats + ports * sizeof *stats->flows + metrics * sizeof *stats->metrics;
-    stats = weir_arena_zeroed(arena, 1, size + CACHE_LINE_BYTES);
-    if (stats == NULL) return NULL;
+    size += -size % WEIR_CORE_APART_BYTES;
+    char *room = weir_arena_zeroed(arena, 1, size + WEIR_CORE_APART_BYTES);
+    if (room == NULL) return NULL;
+    stats = (void *)(room + -(uintptr_t)room % WEIR_CORE_APART_BYTES);
     stats->flows = (void *)(stats + 1);
     stats->metrics = (void *)(stats->flows + ports);
     return stats;

@@ -24,8 +24,7 @@ typedef struct weir_blueprint {
     weir_arena arena;
     weir_option_reader reader; /* On the arena. It holds the warnings. */
     weir_config config;
-    const char
-        *waits; /* That of its weir_translation, or NULL if it was written in the native form. */
+    const char *waits;        /* That of its weir_translation; NULL for the native form. */
     weir_pipeline *pipelines; /* One for each of the configuration's. */
     uint64_t generation;
     weir_resend_table resends;

@@ -7,6 +7,10 @@
 
 #include <stdatomic.h>
 
+/* What one core writes for each message is kept this far from what the others use: two cache lines,
+ * since processors fetch them in pairs. */
+enum { WEIR_CORE_APART_BYTES = 128 };
+
 typedef _Atomic uint64_t weir_counter;
 
 static inline uint64_t weir_counter_read(const weir_counter *counter)

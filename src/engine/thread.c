@@ -137,8 +137,9 @@ static int spawn_without_signals(weir_thread *thread)
 weir_status weir_thread_start(unsigned cpu, weir_listeners *listeners, weir_thread **out,
                               weir_error *err)
 {
-    weir_thread *thread = calloc(1, sizeof *thread);
+    weir_thread *thread = aligned_alloc(_Alignof(weir_thread), sizeof *thread);
     if (thread == NULL) return weir_fail_memory(err);
+    *thread = (weir_thread){.listeners = listeners, .alarm_due_ns = WEIR_NEVER, .quit.run = quit};
     thread->host = (weir_host){
         .pool = &thread->pool,
         .loop = &thread->loop,
@@ -153,9 +154,6 @@ weir_status weir_thread_start(unsigned cpu, weir_listeners *listeners, weir_thre
     weir_entropy(&thread->host.random, sizeof thread->host.random);
     weir_core_init(&thread->core, &thread->host);
     weir_workers_init(&thread->workers, &thread->core);
-    thread->listeners = listeners;
-    thread->alarm_due_ns = WEIR_NEVER;
-    thread->quit.run = quit;
 
     int failure = uv_loop_init(&thread->loop);
     if (failure != 0) {

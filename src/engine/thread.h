@@ -8,7 +8,7 @@
 #include <uv.h>
 
 typedef struct weir_thread {
-    weir_core core;
+    _Alignas(WEIR_CORE_APART_BYTES) weir_core core;
     weir_host host;
     weir_pool pool;
     weir_workers workers;
