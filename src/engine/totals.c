@@ -42,18 +42,26 @@ static void add_flow(weir_flow *sum, const weir_flow *part)
     add(&sum->bytes, &part->bytes, 1);
 }
 
+/* The heir's port with the name of one of `source`, or WEIR_NO_PORT. */
+static size_t port_of_heir(const weir_component *heir, const weir_component *source, size_t port)
+{
+    if (source == heir) return port;
+    for (size_t i = 0; i < heir->spec->ports.count; i++) {
+        if (strcmp(heir->spec->ports.items[i].name, source->spec->ports.items[port].name) == 0)
+            return i;
+    }
+    return WEIR_NO_PORT;
+}
+
 /* `sum` has the ports of `heir`, and `part` those of `source`. An older generation's gauges are
  * left out, since they may describe the same shared state. */
 static void add_stats(weir_node_stats *sum, const weir_component *heir, const weir_node_stats *part,
                       const weir_component *source)
 {
     for (size_t i = 0; i < source->spec->ports.count; i++) {
-        for (size_t j = 0; j < heir->spec->ports.count; j++) {
-            if (strcmp(source->spec->ports.items[i].name, heir->spec->ports.items[j].name) != 0)
-                continue;
-            for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++)
-                add_flow(&sum->flows[j][signal], &part->flows[i][signal]);
-        }
+        size_t port = port_of_heir(heir, source, i);
+        for (weir_signal signal = 0; port != WEIR_NO_PORT && signal < WEIR_SIGNAL_COUNT; signal++)
+            add_flow(&sum->flows[port][signal], &part->flows[i][signal]);
     }
     for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++)
         add(sum->tally[signal], part->tally[signal], WEIR_TALLY_COUNT);
