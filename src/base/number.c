@@ -186,8 +186,8 @@ static uint64_t shortest_digits(double value, int *exponent)
     for (int power = 0; power <= MAX_EXACT_POWER; power++) {
         double scaled = value * powers_of_ten[power];
         if (scaled >= powers_of_ten[DBL_DIG]) break;
-        int64_t digits =
-            (int64_t)(scaled + 0.5); /* NOLINT(bugprone-incorrect-roundings): checked next. */
+        /* NOLINTNEXTLINE(bugprone-incorrect-roundings): the result is checked. */
+        int64_t digits = (int64_t)(scaled + 0.5);
         *exponent = -power;
         if ((double)digits / powers_of_ten[power] == value) return (uint64_t)digits;
     }

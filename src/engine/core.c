@@ -57,7 +57,6 @@ void weir_core_drain(weir_core *core, const weir_blueprint *blueprint, uint64_t 
 static void retire(weir_core *core, weir_graph *graph)
 {
     weir_blueprint *blueprint = graph->pipeline->blueprint;
-    core->abandoned_tickets += graph->ledger.abandoned;
     weir_list_remove(&graph->link);
     weir_graph_destroy(graph);
     if (atomic_fetch_sub(&blueprint->graphs, 1) == 1 && core->on_retired != NULL)

@@ -12,7 +12,6 @@ struct weir_core {
     weir_host *host;
     weir_timers timers;
     weir_link graphs;
-    uint64_t abandoned_tickets; /* Of the graphs that have finished. */
 
     /* Optional. Called on the core when a blueprint's last graph, on any core, has gone. */
     void (*on_retired)(void *context);

@@ -1,5 +1,6 @@
-/* The seam between a core and the world. Time, randomness, memory, the disk, threads and sockets
- * reach the engine and the nodes only through it, so a test can supply a simulated world. */
+/* The seam between a core and the world. Time, randomness, memory and worker threads reach the
+ * engine and the nodes only through it, and the disk through store/disk.h, so a test can supply a
+ * simulated world. */
 #pragma once
 
 #include "base/compress.h"

@@ -116,14 +116,6 @@ void weir_ticket_settle(weir_ticket **ticket, const weir_outcome *outcome)
     conclude(settled);
 }
 
-void weir_ticket_release(weir_ticket **ticket)
-{
-    if (*ticket == NULL) return;
-    (*ticket)->ledger->abandoned++;
-    weir_outcome outcome = weir_nack_for(WEIR_CAUSE_ABANDONED, "a node let go of the batch");
-    weir_ticket_settle(ticket, &outcome);
-}
-
 void weir_message_settle(weir_message *message, const weir_outcome *outcome)
 {
     weir_ticket_settle(&message->ticket, outcome);

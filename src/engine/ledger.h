@@ -28,9 +28,8 @@ typedef struct weir_message {
 typedef struct weir_ledger {
     weir_host *host;
     weir_timers *timers;
-    weir_link settled;  /* Tickets whose waiter or subscriber has yet to be told. */
-    size_t open;        /* Tickets that exist. */
-    uint64_t abandoned; /* Tickets that were released unsettled. */
+    weir_link settled; /* Tickets whose waiter or subscriber has yet to be told. */
+    size_t open;       /* Tickets that exist. A graph must end with none. */
 } weir_ledger;
 
 void weir_ledger_init(weir_ledger *ledger, weir_host *host, weir_timers *timers);
@@ -65,8 +64,6 @@ const weir_origin *weir_ticket_origin(const weir_ticket *ticket);
 bool weir_ticket_is_expired(const weir_ticket *ticket, uint64_t now_ns);
 
 void weir_ticket_settle(weir_ticket **ticket, const weir_outcome *outcome);
-/* For a cleanup path: a ticket that is still held is nacked as retryable, and counted as a bug. */
-void weir_ticket_release(weir_ticket **ticket);
 
 /* Exchanges a ticket for `count` children, all or none. With no children it is acked. */
 WEIR_NODISCARD bool weir_ticket_split(weir_ticket **parent, size_t count, weir_ticket **children);

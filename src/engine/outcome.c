@@ -52,7 +52,6 @@ const char *weir_cause_name(weir_cause cause)
         [WEIR_CAUSE_FULL] = "full",
         [WEIR_CAUSE_EXPIRED] = "expired",
         [WEIR_CAUSE_SHUTDOWN] = "shutdown",
-        [WEIR_CAUSE_ABANDONED] = "abandoned",
     };
     return names[cause];
 }

@@ -18,7 +18,6 @@ typedef enum weir_cause {
     WEIR_CAUSE_FULL,
     WEIR_CAUSE_EXPIRED,
     WEIR_CAUSE_SHUTDOWN,
-    WEIR_CAUSE_ABANDONED, /* A ticket was released unsettled, which is a bug. */
     WEIR_CAUSE_COUNT,
 } weir_cause;
 

@@ -118,17 +118,14 @@ TEST(a_split_with_no_room_for_a_child_strands_nothing)
     }
 }
 
-TEST(a_split_into_nothing_is_an_ack_and_a_release_is_a_retryable_nack)
+TEST(a_split_into_nothing_is_an_ack)
 {
     set_up();
-    sender dropped, forgotten;
-    weir_ticket *a = open_for(&dropped, WEIR_NEVER), *b = open_for(&forgotten, WEIR_NEVER);
-    assert_true(weir_ticket_split(&a, 0, NULL));
-    weir_ticket_release(&b);
+    sender s;
+    weir_ticket *ticket = open_for(&s, WEIR_NEVER);
+    assert_true(weir_ticket_split(&ticket, 0, NULL));
     advance_to(0);
-    assert_true(dropped.answers == 1 && dropped.outcome.verdict == WEIR_ACK);
-    assert_int_equal(forgotten.outcome.verdict, WEIR_RETRYABLE);
-    assert_int_equal(f.ledger.abandoned, 1);
+    assert_true(s.answers == 1 && s.outcome.verdict == WEIR_ACK);
     tear_down();
 }
 
@@ -195,7 +192,7 @@ TEST(a_subscriber_gets_the_data_back_and_the_sender_hears_only_its_decision)
 
 TEST_MAIN(cmocka_unit_test(a_three_way_split_settles_once_and_alike_in_every_order),
           cmocka_unit_test(a_split_with_no_room_for_a_child_strands_nothing),
-          cmocka_unit_test(a_split_into_nothing_is_an_ack_and_a_release_is_a_retryable_nack),
+          cmocka_unit_test(a_split_into_nothing_is_an_ack),
           cmocka_unit_test(a_merge_settles_all_parents_but_not_one_whose_remainder_is_held),
           cmocka_unit_test(merged_work_expires_only_with_its_last_sender),
           cmocka_unit_test(a_subscriber_gets_the_data_back_and_the_sender_hears_only_its_decision))

@@ -340,7 +340,6 @@ void sim_finish(sim *s)
 {
     stop_at_once(s);
     for (size_t i = 0; i < SIM_MAX_CORES; i++) {
-        assert_int_equal(s->cores[i].core.abandoned_tickets, 0);
         assert_int_equal(s->cores[i].pool.used_bytes, 0);
         weir_codecs_release(&s->cores[i].host.codecs);
         weir_pool_finish(&s->cores[i].pool);

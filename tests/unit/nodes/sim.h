@@ -78,7 +78,7 @@ void sim_drain(sim *s);
 bool sim_is_stopped(const sim *s);
 /* Cuts the power: unsynced writes may be lost, and waiting senders are answered as retryable. */
 void sim_crash(sim *s);
-/* Stops what is running at once, and frees everything. Fails if a ticket was abandoned, a request
+/* Stops what is running at once, and frees everything. Fails if a ticket is still open, a request
  * went unanswered, a node's counters do not balance, or memory or a file handle has leaked. */
 void sim_finish(sim *s);
 
