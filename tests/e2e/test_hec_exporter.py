@@ -105,6 +105,29 @@ def test_what_hec_cannot_carry_or_refuses_is_reported_as_rejected(start, splunk)
     assert [event["event"] for event in splunk.events()] == ["sent", "refused", "sent too"]
 
 
+def test_a_refused_body_that_holds_only_part_of_a_point_is_no_ack(start, splunk):
+    point = {"count": 3, "explicit_bounds": [1.0], "bucket_counts": [1, 2]}
+    request = generate.request("metrics", [{"name": "h", "histogram": {"data_points": [point]}}])
+    splunk.script.append((400, {"text": "Invalid data format", "code": 6}))
+    reply = start(use_multi_metric_format=True, max_content_length_metrics=1).send(request)
+    assert (reply.code, len(splunk.posts)) == (StatusCode.INVALID_ARGUMENT, 3)
+
+
+@pytest.mark.parametrize("token", ["line\nbreak", "cut\0short"])
+def test_a_token_that_no_header_can_carry_costs_only_its_own_events(start, splunk, token):
+    request = logs("a", **{"com.splunk.hec.access_token": token})
+    request.MergeFrom(logs("b"))
+    splunk.indexed = {0}
+    reply = start(acknowledgements=ACKS).send(request)
+    assert (reply.code, reply.rejected) == (StatusCode.OK, 1)
+    assert [event["event"] for event in splunk.events()] == ["b"]
+
+
+def test_metrics_for_a_raw_export_are_the_configurations_fault_and_so_retryable(start):
+    reply = start(export_raw=True).send(generate.typical("metrics", 1, 1)[0])
+    assert (reply.code, "export_raw" in reply.message) == (StatusCode.UNAVAILABLE, True)
+
+
 def test_profiles_can_be_left_out(start, splunk):
     request = logs("profile")
     request.resource_logs[0].scope_logs[0].scope.name = "otel.profiling"

@@ -19,7 +19,7 @@ typedef struct weir_hec_encode_config {
 typedef struct weir_hec_body {
     weir_str bytes;
     weir_str token; /* From WEIR_HEC_TOKEN_ATTRIBUTE, or empty. It may be any bytes. */
-    uint32_t items;
+    uint32_t items; /* A point whose events lie in several bodies counts in only one of them. */
 } weir_hec_body;
 
 typedef struct weir_hec_encoded {

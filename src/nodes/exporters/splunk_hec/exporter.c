@@ -25,7 +25,7 @@ typedef struct delivery {
     weir_shipment shipment;
     weir_arena arena;
     weir_hec_encoded encoded;
-    size_t posted;        /* The bodies that were answered. */
+    size_t posted;        /* The bodies that were taken or rejected. */
     weir_http_call *call; /* NULL unless a post is under way. */
     uint64_t rejected;
     weir_outcome rejection; /* Why some of them were. */
@@ -155,6 +155,13 @@ static bool was_taken(const weir_http_result *result, const weir_hec_reply *repl
     return !weir_str_equal_nocase(type, WEIR_STR("text/html"));
 }
 
+/* A body can hold only part of a point, which a later body counts. It must not pass for an ack. */
+static void reject_body(delivery *d, const weir_outcome *why)
+{
+    d->rejected += WEIR_MAX(d->encoded.bodies[d->posted].items, 1);
+    d->rejection = *why;
+}
+
 static void post_next(delivery *d);
 
 static void answered(void *context, const weir_http_result *result)
@@ -173,8 +180,7 @@ static void answered(void *context, const weir_http_result *result)
             weir_shipment_refused(release(d), &refused);
             return;
         }
-        d->rejected += d->encoded.bodies[d->posted].items;
-        d->rejection = refused.outcome;
+        reject_body(d, &refused.outcome);
     } else if (d->receipts != NULL && !has_id) {
         weir_refused refused = {weir_nack(WEIR_RETRYABLE,
                                           "the destination gave no ack id; turn on indexer "
@@ -215,8 +221,21 @@ static weir_status gather_headers(delivery *d, weir_str token, weir_headers *out
     return WEIR_OK;
 }
 
+/* A token from the data may be any bytes, and a bad one must not cost the batch's other events. */
+static void skip_bad_tokens(delivery *d)
+{
+    for (; d->posted < d->encoded.count; d->posted++) {
+        weir_header header = {WEIR_STR("authorization"), d->encoded.bodies[d->posted].token};
+        if (weir_header_check(header, NULL) == WEIR_OK) return;
+        weir_outcome why =
+            weir_nack(WEIR_PERMANENT, "no header can carry this " WEIR_HEC_TOKEN_ATTRIBUTE);
+        reject_body(d, &why);
+    }
+}
+
 static void post_next(delivery *d)
 {
+    skip_bad_tokens(d);
     if (d->posted == d->encoded.count) {
         all_posted(d);
         return;
@@ -245,7 +264,7 @@ static weir_status prepare(delivery *d, weir_error *err)
     const exporter_config *config = node_of(d)->config;
     weir_batch *batch = d->shipment.message.batch;
     if (config->encoding.raw && batch->signal != WEIR_LOGS)
-        return weir_fail(err, WEIR_INVALID, "export_raw is only for logs");
+        return weir_fail(err, WEIR_UNAVAILABLE, "export_raw is only for logs");
     weir_hec_encode_config encoding = config->encoding;
     encoding.max_body_bytes = config->max_body_bytes[batch->signal];
     WEIR_TRY(weir_hec_encode(batch, &encoding, &d->encoded, err));
