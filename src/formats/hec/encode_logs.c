@@ -1,3 +1,4 @@
+/* A log is an event whose content is its body. Its ids and severity are among the fields. */
 #include "formats/hec/encoder.h"
 
 static void write_id(weir_writer *out, const weir_hec_attributes *own, weir_str key, weir_str id)
@@ -23,13 +24,9 @@ static void write_event(weir_hec_encoder *encoder, weir_str bytes, const weir_he
 {
     weir_writer *out = &encoder->out;
     weir_hec_attributes own = weir_hec_attributes_of(bytes, WEIR_LOG_RECORD_ATTRIBUTES);
-    weir_str metadata[WEIR_HEC_METADATA_COUNT];
-    memcpy(metadata, encoder->metadata, sizeof metadata);
-    weir_hec_take_metadata(encoder, &own, metadata);
-
     uint64_t time_ns = log->at[WEIR_LOG_RECORD_TIME].value;
     if (time_ns == 0) time_ns = log->at[WEIR_LOG_RECORD_OBSERVED_TIME].value;
-    weir_hec_open_event(out, time_ns, metadata);
+    weir_hec_open_event(encoder, out, time_ns, &own);
     weir_hec_write_value(out, body);
 
     weir_hec_open_fields(encoder, out, &own);

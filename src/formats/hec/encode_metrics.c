@@ -275,13 +275,10 @@ static void write_point(weir_hec_encoder *encoder, const struct metric_kind *kin
     point p = {.encoder = encoder, .name = name, .bytes = bytes};
     weir_hec_message_read(bytes, &p.fields);
     weir_hec_attributes own = weir_hec_attributes_of(bytes, kind->attributes_number);
-    weir_str metadata[WEIR_HEC_METADATA_COUNT];
-    memcpy(metadata, encoder->metadata, sizeof metadata);
-    weir_hec_take_metadata(encoder, &own, metadata);
 
     weir_writer *head = &encoder->scratch;
     head->len = 0;
-    weir_hec_open_event(head, p.fields.at[WEIR_POINT_TIME].value, metadata);
+    weir_hec_open_event(encoder, head, p.fields.at[WEIR_POINT_TIME].value, &own);
     weir_write_text(head, "\"metric\"");
     weir_hec_open_fields(encoder, head, &own);
     weir_hec_write_own_fields(encoder, head, &own, true);

@@ -83,7 +83,8 @@ void weir_hec_encode_span(weir_hec_encoder *encoder, weir_str span)
 
     weir_writer *out = &encoder->out;
     size_t start = out->len;
-    weir_hec_open_event(out, fields.at[WEIR_SPAN_START_TIME].value, encoder->metadata);
+    weir_hec_attributes none = {0}; /* The span's own are part of its content. */
+    weir_hec_open_event(encoder, out, fields.at[WEIR_SPAN_START_TIME].value, &none);
     weir_write_byte(out, '{');
     write_id(out, "trace_id", fields.at[WEIR_SPAN_TRACE_ID]);
     write_id(out, "span_id", fields.at[WEIR_SPAN_SPAN_ID]);
@@ -101,7 +102,7 @@ void weir_hec_encode_span(weir_hec_encoder *encoder, weir_str span)
     write_children(out, "links", span, WEIR_SPAN_LINKS, write_link);
     weir_write_byte(out, '}');
 
-    weir_hec_open_fields(encoder, out, &(weir_hec_attributes){0});
+    weir_hec_open_fields(encoder, out, &none);
     weir_write_text(out, "}}\n");
     weir_hec_end_event(encoder, start);
     weir_hec_end_items(encoder, 1);

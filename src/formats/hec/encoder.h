@@ -1,5 +1,6 @@
 /* What the encoders of the three signals share. encode.c walks the resources and cuts the bodies;
- * encode_logs.c, encode_spans.c and encode_metrics.c write the events of one record. */
+ * encode_logs.c, encode_spans.c and encode_metrics.c write the events of one record, from the
+ * parts in encode_event.c. */
 #pragma once
 
 #include "base/json_writer.h"
@@ -80,13 +81,13 @@ weir_value weir_hec_attribute(const weir_hec_attributes *attributes, weir_str ke
 
 /* ---- Writing events ---- */
 
-/* Replaces those of `metadata` for which `attributes` has a value. */
-void weir_hec_take_metadata(weir_hec_encoder *encoder, const weir_hec_attributes *attributes,
-                            weir_str metadata[WEIR_HEC_METADATA_COUNT]);
+/* Takes the metadata, token and shared fields of the events that follow from a Resource message. */
+void weir_hec_enter_resource(weir_hec_encoder *encoder, weir_str resource, bool as_text);
 
-/* Writes the start of an event, up to where the value of "event" belongs. */
-void weir_hec_open_event(weir_writer *out, uint64_t time_ns,
-                         const weir_str metadata[WEIR_HEC_METADATA_COUNT]);
+/* Writes the start of an event, up to where the value of "event" belongs. Metadata among `own`
+ * replaces the resource's. */
+void weir_hec_open_event(weir_hec_encoder *encoder, weir_writer *out, uint64_t time_ns,
+                         const weir_hec_attributes *own);
 /* Opens "fields", and writes the resource's attributes that are not among `own`. */
 void weir_hec_open_fields(weir_hec_encoder *encoder, weir_writer *out,
                           const weir_hec_attributes *own);
@@ -96,6 +97,8 @@ void weir_hec_write_own_fields(weir_hec_encoder *encoder, weir_writer *out,
 void weir_hec_write_value(weir_writer *out, weir_value value);
 /* The JSON for NaN or an infinity, which is a string. */
 const char *weir_hec_non_finite(double value);
+
+/* ---- Bodies ---- */
 
 /* True once memory has run out or the text is too large. Loops that write events ask this. */
 bool weir_hec_should_stop(const weir_hec_encoder *encoder);

@@ -119,17 +119,6 @@ weir_status weir_hec_grouper_add(weir_hec_grouper *grouper,
     return weir_hec_grouper_check(grouper, err);
 }
 
-static size_t field_size(size_t content_bytes)
-{
-    return 1 + weir_pb_varint_size(content_bytes) + content_bytes;
-}
-
-static void begin_sized(weir_writer *out, uint32_t number, size_t content_bytes)
-{
-    weir_pb_write_raw_varint(out, WEIR_PB_TAG(number, WEIR_PB_BYTES));
-    weir_pb_write_raw_varint(out, content_bytes);
-}
-
 weir_status weir_hec_grouper_finish(weir_hec_grouper *grouper, weir_signal signal, weir_batch **out,
                                     weir_error *err)
 {
@@ -140,10 +129,11 @@ weir_status weir_hec_grouper_finish(weir_hec_grouper *grouper, weir_signal signa
     weir_writer request = weir_writer_on(grouper->records.pool);
     weir_writer_reserve(&request, grouper->total_bytes);
     for (const group *each = grouper->first; each != NULL; each = each->next) {
-        begin_sized(&request, WEIR_REQUEST_RESOURCES,
-                    field_size(each->resource.len) + field_size(each->record_bytes));
+        weir_hec_begin_sized(&request, WEIR_REQUEST_RESOURCES,
+                             weir_hec_field_size(each->resource.len) +
+                                 weir_hec_field_size(each->record_bytes));
         weir_pb_write_bytes(&request, WEIR_RESOURCE_GROUP_RESOURCE, each->resource);
-        begin_sized(&request, WEIR_RESOURCE_GROUP_SCOPES, each->record_bytes);
+        weir_hec_begin_sized(&request, WEIR_RESOURCE_GROUP_SCOPES, each->record_bytes);
         for (const run *part = &each->first_run; part != NULL; part = part->next)
             weir_write(&request, records + part->start, part->end - part->start);
     }

@@ -86,8 +86,6 @@ bool weir_hec_read_reply(weir_str body, weir_hec_reply *out)
     for (weir_json_value key, value; weir_json_next_member(&reader, &key, &value);) {
         if (weir_str_is(key.text, "code")) has_code = weir_json_to_i64(&value, &out->code);
         if (weir_str_is(key.text, "text") && value.kind == WEIR_JSON_STRING) out->text = value.text;
-        if (weir_str_is(key.text, "invalid-event-number"))
-            out->has_invalid_event = weir_json_to_u64(&value, &out->invalid_event);
         /* Servers write ackId, but Splunk's manual has ackID, and some have followed it. */
         if (weir_str_equal_nocase(key.text, WEIR_STR("ackId")))
             out->has_ack_id = weir_json_to_u64(&value, &out->ack_id);

@@ -41,7 +41,8 @@ typedef struct weir_hec_reply {
 } weir_hec_reply;
 
 void weir_hec_write_reply(weir_writer *out, const weir_hec_reply *reply);
-/* False unless `body` is a JSON object with a code. `text` points into it, still escaped. */
+/* Reads the code, the ack id and the text, which points into `body` and is still escaped. False
+ * unless `body` is a JSON object with a code. */
 WEIR_NODISCARD bool weir_hec_read_reply(weir_str body, weir_hec_reply *out);
 
 enum { WEIR_HEC_MAX_POLLED_IDS = 1000000 };

@@ -97,18 +97,14 @@ TEST(bodies_end_at_their_size_or_a_new_token_and_what_cannot_be_sent_is_counted)
 
 TEST(a_span_is_an_object_with_the_collectors_keys)
 {
-    encode(WEIR_TRACES,
-           "{'resourceSpans':[{'resource':{'attributes':[" PAIR(
-               "r", TEXT("x")) "]},'scopeSpans':"
-                               "[{'spans':[{'traceId':'000102030405060708090a0b0c0d0e0f','spanId':'"
-                               "0102030405060708',"
-                               "'name':'get','kind':2,'startTimeUnixNano':1000000001,'"
-                               "endTimeUnixNano':2000000000,"
-                               "'status':{'code':2,'message':'no'},'attributes':[" PAIR(
-                                   "a",
-                                   "{'boolValue':true}") "],"
-                                                         "'events':[{'name':'e','timeUnixNano':5},{"
-                                                         "}],'links':[{'traceState':'s'}]}]}]}]}");
+    // clang-format off
+    encode(WEIR_TRACES, "{'resourceSpans':[{'resource':{'attributes':[" PAIR("r", TEXT("x")) "]},"
+        "'scopeSpans':[{'spans':[{'traceId':'000102030405060708090a0b0c0d0e0f',"
+            "'spanId':'0102030405060708','name':'get','kind':2,'startTimeUnixNano':1000000001,"
+            "'endTimeUnixNano':2000000000,'status':{'code':2,'message':'no'},"
+            "'attributes':[" PAIR("a", "{'boolValue':true}") "],"
+            "'events':[{'name':'e','timeUnixNano':5},{}],'links':[{'traceState':'s'}]}]}]}]}");
+    // clang-format on
     expect_body(0, 1,
                 "{'time':1.000000001,'event':{'trace_id':'000102030405060708090a0b0c0d0e0f',"
                 "'span_id':'0102030405060708','parent_span_id':'','name':'get',"
