@@ -204,7 +204,7 @@ static size_t put_cef(weir_writer *out, const weir_cef *cef)
     return dropped;
 }
 
-/* Both of these return how many attributes were left out. */
+/* This and put_as_collector return how many attributes were left out. */
 static size_t put_as_df_engine(weir_writer *out, const weir_syslog_message *m)
 {
     static const char *const formats[][2] = {
@@ -300,7 +300,8 @@ static bool put_message(weir_syslog_decoder *decoder, const weir_syslog_message 
 /* Without the line ends and terminator that senders add, and in valid UTF-8. */
 static weir_str clean(weir_syslog_decoder *decoder, weir_str line)
 {
-    while (line.len > 0 && memchr("\n\r", line.ptr[line.len - 1], sizeof "\n\r") != NULL)
+    static const char ends[] = {'\n', '\r', '\0'};
+    while (line.len > 0 && memchr(ends, line.ptr[line.len - 1], sizeof ends) != NULL)
         line.len--;
     if (weir_utf8_is_valid(line)) return line;
     decoder->repaired.len = 0;

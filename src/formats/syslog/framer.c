@@ -1,5 +1,7 @@
 #include "formats/syslog/framer.h"
 
+#include "base/utf8.h"
+
 enum { MAX_LENGTH_DIGITS = 9 };
 
 /* The digits are held, since they are the start of a line if no space follows them. */
@@ -21,6 +23,19 @@ static void read_length(weir_syslog_framer *framer, weir_str *input)
         framer->bytes_left = (digits > 0 ? framer->bytes_left * 10 : 0) + (size_t)(c - '0');
         weir_write_byte(&framer->held, c);
     }
+}
+
+/* Ends `room` before a character that it would cut. Only first bytes are looked at, since the rest
+ * may come with the next read. */
+static size_t room_for_whole_characters(weir_str input, size_t room)
+{
+    size_t end = WEIR_MIN(room, input.len);
+    for (size_t at = room - WEIR_MIN(room, WEIR_UTF8_MAX_BYTES - 1); at < end; at++) {
+        uint8_t first = (uint8_t)input.ptr[at];
+        size_t length = 1 + (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
+        if (at + length > room) return at;
+    }
+    return room;
 }
 
 /* Takes at most `room` bytes of the current message, and says whether it ends with them. */
@@ -46,7 +61,8 @@ bool weir_syslog_next_frame(weir_syslog_framer *framer, weir_str *input, weir_sy
     if (input->len == 0) return false;
 
     weir_str part;
-    bool ends = take_part(framer, input, framer->max_bytes - framer->held.len, &part);
+    size_t room = room_for_whole_characters(*input, framer->max_bytes - framer->held.len);
+    bool ends = take_part(framer, input, room, &part);
     bool is_ready = ends || input->len > 0;
     if (framer->held.len > 0 || !is_ready) {
         weir_write_str(&framer->held, part);

@@ -15,7 +15,7 @@ typedef enum weir_syslog_framing {
 /* Set the first three members, zero the rest, and release `held` at the end. */
 typedef struct weir_syslog_framer {
     weir_syslog_framing framing;
-    size_t max_bytes; /* A longer message comes out in pieces. At least 16. */
+    size_t max_bytes; /* A longer message comes out in pieces of whole characters. At least 16. */
     weir_writer held; /* If this has failed, the stream cannot go on. */
 
     enum { WEIR_FRAMER_AT_LENGTH, WEIR_FRAMER_COUNTING, WEIR_FRAMER_IN_LINE } state;

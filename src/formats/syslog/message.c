@@ -220,7 +220,8 @@ weir_syslog_message weir_syslog_parse(weir_str line)
     weir_syslog_message m = {.priority = WEIR_SYSLOG_NO_PRIORITY};
     if (weir_cef_parse(line, &m.cef)) {
         m.header = WEIR_SYSLOG_NO_HEADER;
-        m.complete = m.has_cef = true;
+        m.has_cef = true;
+        m.complete = !m.cef.has_stray_text;
         return m;
     }
     m.priority = take_priority(&line);

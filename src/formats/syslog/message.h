@@ -18,12 +18,13 @@ typedef struct weir_cef {
     int version;
     /* Still escaped: vendor, product, device version, event class id, name and severity. */
     weir_str fields[WEIR_CEF_HEADER_FIELDS];
+    bool has_stray_text; /* Between those and the first extension. No part holds it. */
     weir_str extensions;
 } weir_cef;
 
 typedef struct weir_syslog_message {
     weir_syslog_header header;
-    bool complete; /* False if the line lacks a part that its format demands. */
+    bool complete; /* False if the line lacks a part that its format demands, or has a stray one. */
     int priority;  /* The facility times 8, plus the severity. */
     int version;
 

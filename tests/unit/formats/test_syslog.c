@@ -187,6 +187,14 @@ TEST(cef_is_read_alone_and_inside_either_header)
     assert_contains(decode("CEF:0|too|few"), "body='CEF:0|too|few'");
 }
 
+TEST(cef_with_text_before_its_first_extension_keeps_the_line)
+{
+    assert_contains(decode("CEF:0|a|b|c|d|e|5|free text k=v"),
+                    "k='v' input.format='cef' body='CEF:0|a|b|c|d|e|5|free text k=v'");
+    assert_null(strstr(decode("CEF:0|a|b|c|d|e|5|  k=v"), "body"));
+    assert_null(strstr(decode("CEF:0|a|b|c|d|e|5|"), "body"));
+}
+
 TEST(the_collectors_names_keep_the_line_and_nest_structured_data)
 {
     assert_string_equal(
@@ -230,6 +238,13 @@ TEST(frames_do_not_depend_on_reads)
                   "a\nb|seventeen bytes |+.|<1>line|12x|0 y|1234567890 z|cut");
 }
 
+TEST(a_long_message_is_cut_between_characters)
+{
+    assert_frames(WEIR_SYSLOG_NEWLINE, WEIR_STR("fourteen bytes€\nthirteen byte€\n€"),
+                  "fourteen bytes|+€|thirteen byte€|€");
+    assert_frames(WEIR_SYSLOG_OCTET_COUNTING, WEIR_STR("17 thirteen byte😀"), "thirteen byte|+😀|");
+}
+
 static bool fail_at_zero(void *countdown)
 {
     return (*(int *)countdown)-- == 0;
@@ -260,6 +275,8 @@ TEST_MAIN(cmocka_unit_test(rfc5424_gives_every_field_and_each_parameter_unescape
           cmocka_unit_test(a_time_without_year_or_zone_is_placed_near_now),
           cmocka_unit_test(a_line_that_does_not_parse_is_kept_with_the_severity_of_its_priority),
           cmocka_unit_test(cef_is_read_alone_and_inside_either_header),
+          cmocka_unit_test(cef_with_text_before_its_first_extension_keeps_the_line),
           cmocka_unit_test(the_collectors_names_keep_the_line_and_nest_structured_data),
           cmocka_unit_test(frames_do_not_depend_on_reads),
+          cmocka_unit_test(a_long_message_is_cut_between_characters),
           cmocka_unit_test(a_failed_allocation_is_reported))
