@@ -1,5 +1,6 @@
 """receiver:syslog_cef, against util-linux logger and plain sockets."""
 
+import contextlib
 import re
 import signal
 import socket
@@ -123,6 +124,32 @@ def test_tcp_waits_while_the_destination_does_and_loses_nothing(lab: Lab) -> Non
         stream.sendall(rest)
     records(destination, sent)
     assert sorted(map(int, messages(destination))) == list(range(sent))
+
+
+def start_with(lab: Lab, policies: config.Json, *between: config.Json, **keys: Any) -> tuple[Process, int, Destination]:
+    destination, port = lab.destination(), lab.port()
+    receiver = config.node("receiver:syslog_cef", protocol={"tcp": {"listening_addr": f"127.0.0.1:{port}"}}, **keys)
+    pipeline = config.chain(receiver, *between, config.exporter("grpc", destination.port))
+    return lab.weir(pipeline | {"policies": policies}), port, destination
+
+
+def test_tcp_is_read_again_once_the_next_node_has_room_though_nothing_has_settled(lab: Lab) -> None:
+    gather = config.node("processor:batch", otlp={"min_size": 50, "sizer": "items"}, max_batch_duration="1h")
+    _, port, destination = start_with(lab, {"channel_capacity": {"pdata": 1}}, gather, batch={"max_size": 1})
+    with socket.create_connection(("127.0.0.1", port)) as stream:
+        stream.sendall(b"".join(map(line, range(50))))
+        assert len(records(destination, 50)) == 50
+
+
+def test_connections_that_wait_cannot_hold_the_whole_budget_for_ever(lab: Lab) -> None:
+    limiter = {"mode": "enforce", "soft_limit": "1 MiB", "hard_limit": "1 GiB"}
+    weir, port, destination = start_with(lab, {"resources": {"memory_limiter": limiter}})
+    weir.send_signal(signal.SIGSTOP)  # So that all of them are ready at once.
+    with contextlib.ExitStack() as streams:
+        for _ in range(64):
+            streams.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(line("x" * 4000) * 8)
+        weir.send_signal(signal.SIGCONT)
+        assert len(records(destination, 64 * 8)) == 64 * 8
 
 
 def test_a_batch_is_sent_again_until_it_is_taken(lab: Lab) -> None:

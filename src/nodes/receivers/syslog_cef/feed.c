@@ -115,10 +115,12 @@ void weir_syslog_feed_add(weir_syslog_feed *feed, weir_syslog_frame frame, uint6
                         on_overdue);
 }
 
-/* A drain takes what the kernel has already accepted, for as long as memory allows. */
+/* One batch may always go: the budget can be full of what paused connections have read, which only
+ * sending frees. A drain takes what the kernel has already accepted, while memory allows. */
 bool weir_syslog_feed_has_room(const weir_syslog_feed *feed)
 {
     const weir_node *node = feed->node;
+    if (feed->in_flight == 0) return true;
     return weir_pool_has_room(node->pool, 0) &&
            (node->draining ||
             (feed->in_flight < feed->config->max_in_flight && weir_node_has_room(node)));

@@ -5,7 +5,7 @@
 #include "nodes/common/net_options.h"
 #include "nodes/receivers/syslog_cef/feed.h"
 
-/* How often paused connections look for room, and a drain for sockets that have gone quiet. */
+/* How often a drain looks for sockets that have gone quiet. */
 #define TICK_NS (50 * WEIR_MILLISECOND_NS)
 /* For how many ticks a drain reads from a sender that does not stop. */
 enum { MAX_DRAIN_TICKS = 40 };
@@ -97,7 +97,7 @@ typedef struct syslog_state {
     weir_listener *listener;
     weir_udp *udp;
     weir_link reading, paused; /* Connections. */
-    weir_timer tick;
+    weir_timer tick;           /* These two are for a drain. */
     unsigned drain_ticks;
 } syslog_state;
 
@@ -148,12 +148,10 @@ static void on_datagram(void *context, weir_str bytes)
 
 /* ---- TCP ---- */
 
-static void on_tick(weir_timer *timer);
-
-static void need_tick(weir_node *node)
+/* The engine tells of room in the port and the budget, and the feed of a batch that has settled. */
+static void await_room(weir_node *node)
 {
-    syslog_state *state = node->state;
-    if (!weir_timer_is_running(&state->tick)) weir_node_after(node, &state->tick, TICK_NS, on_tick);
+    node->awaits_room = !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0);
 }
 
 static void move_to(weir_link *list, connection *c)
@@ -191,7 +189,7 @@ static void on_data(void *context, weir_str bytes)
         if (!weir_syslog_feed_has_room(&state->feed)) {
             weir_socket_pause(c->socket, bytes);
             move_to(&state->paused, c);
-            need_tick(c->node);
+            await_room(c->node);
             return;
         }
         if (weir_syslog_next_frame(&c->framer, &bytes, &frame))
@@ -200,6 +198,8 @@ static void on_data(void *context, weir_str bytes)
     if (c->framer.held.failed) {
         weir_node_log(c->node, WEIR_LOG_ERROR, "a connection was closed: out of memory");
         end_connection(c);
+    } else if (c->framer.held.len == 0) {
+        weir_writer_release(&c->framer.held); /* Idle connections must not fill the budget. */
     }
 }
 
@@ -237,7 +237,11 @@ static void on_accept(void *context, weir_socket *socket)
 static void resume_if_room(weir_syslog_feed *feed)
 {
     syslog_state *state = feed->node->state;
-    if (!weir_syslog_feed_has_room(feed)) return;
+    if (weir_list_is_empty(&state->paused)) return;
+    if (!weir_syslog_feed_has_room(feed)) {
+        await_room(feed->node);
+        return;
+    }
     WEIR_LIST_EACH (link, &state->paused) {
         connection *c = WEIR_CONTAINER_OF(link, connection, link);
         c->active = true;
@@ -279,10 +283,9 @@ static void close_quiet_sockets(syslog_state *state)
 static void on_tick(weir_timer *timer)
 {
     syslog_state *state = WEIR_CONTAINER_OF(timer, syslog_state, tick);
-    weir_node *node = state->feed.node;
-    if (node->draining) close_quiet_sockets(state);
+    close_quiet_sockets(state);
     resume_if_room(&state->feed);
-    if (node->draining ? has_sockets(state) : !weir_list_is_empty(&state->paused)) need_tick(node);
+    if (has_sockets(state)) weir_node_after(state->feed.node, timer, TICK_NS, on_tick);
 }
 
 static weir_status start(weir_node *node, weir_error *err)
@@ -310,6 +313,11 @@ static weir_status start(weir_node *node, weir_error *err)
     };
     WEIR_TRY(weir_node_listen(node, &config->tcp.address.any, SOCK_STREAM, &fd, err));
     return weir_listener_create(node->host->loop, node->pool, fd, &tcp, &state->listener, err);
+}
+
+static void wake(weir_node *node)
+{
+    resume_if_room(&((syslog_state *)node->state)->feed);
 }
 
 static void drain(weir_node *node)
@@ -347,6 +355,7 @@ const weir_node_type weir_syslog_cef_receiver = {
     .state_size = sizeof(syslog_state),
     .check = check,
     .start = start,
+    .wake = wake,
     .drain = drain,
     .busy = busy,
     .stop = stop,
