@@ -7,6 +7,7 @@
  * comes back, and so do those on their way when partitions are added. */
 #include "nodes/common/kafka/client.h"
 #include "nodes/common/outbox.h"
+#include "nodes/common/repairs.h"
 #include "nodes/exporters/kafka/config.h"
 #include "pdata/otap/stream.h"
 #include "pdata/otlp/json.h"
@@ -17,15 +18,13 @@ enum {
     HEADER_FRAMING_BYTES = 10, /* The lengths of a header's name and value. */
 };
 
-enum { METRIC_MESSAGES, METRIC_BYTES, METRIC_OVERSIZE, METRIC_BAD_TEXT, METRIC_BAD_IDS };
+enum { METRIC_MESSAGES = WEIR_REPAIR_METRIC_COUNT, METRIC_BYTES, METRIC_OVERSIZE };
 
 static const weir_metric metrics[] = {
+    WEIR_REPAIR_METRICS,
     [METRIC_MESSAGES] = {"kafka_messages_written", "Messages that Kafka confirmed."},
     [METRIC_BYTES] = {"kafka_bytes_written", "Their size, before Kafka's compression."},
     [METRIC_OVERSIZE] = {"kafka_oversize", "Batches that were too large for one message."},
-    [METRIC_BAD_TEXT] = {"repaired_strings", "Strings in which invalid UTF-8 was replaced."},
-    [METRIC_BAD_IDS] = {"repaired_ids",
-                        "Trace and span ids of the wrong length, which were cleared."},
     {0},
 };
 
@@ -304,8 +303,7 @@ static weir_status try_to_ship(weir_node *node, kafka_shipment *shipment, weir_a
     weir_repairs repairs = {0};
     WEIR_TRY(encode(node, batch, encoding, &repairs, &shipment->payload, err));
     WEIR_TRY(produce(node, shipment, format, arena, err));
-    weir_counter_add(weir_node_metric(node, METRIC_BAD_TEXT), repairs.invalid_utf8);
-    weir_counter_add(weir_node_metric(node, METRIC_BAD_IDS), repairs.invalid_ids);
+    weir_count_repairs(node, &repairs);
     return WEIR_OK;
 }
 
