@@ -244,8 +244,8 @@ void libweir_message_forward(libweir_message *message, const libweir_output *out
 typedef struct libweir_engine libweir_engine;
 
 typedef struct libweir_engine_options {
-    const libweir_node_type
-        *types; /* They are copied, but their strings must outlive the engine. */
+    /* They are copied, but their strings must outlive the engine. */
+    const libweir_node_type *types;
     size_t type_count;
     size_t cores; /* As --num-cores, except that 0 leaves it to the configuration. */
 } libweir_engine_options;

@@ -1,5 +1,6 @@
 #include "admin/health.h"
 
+#include "admin/members.h"
 #include "admin/reply.h"
 #include "admin/snapshot.h"
 #include "engine/totals.h"

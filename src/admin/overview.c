@@ -1,6 +1,6 @@
 #include "admin/overview.h"
 
-#include "admin/reply.h"
+#include "admin/members.h"
 
 static void write_counter(weir_writer *out, const char *key, const weir_counter *counter)
 {
@@ -79,7 +79,7 @@ static void write_node(weir_writer *out, const weir_node_totals *node)
     weir_member_text(out, "id", spec->id);
     weir_member_text(out, "pipeline", node->pipeline);
     weir_member_text(out, "kind", weir_node_kind_name(spec->kind));
-    weir_member_text(out, "type", strrchr(spec->urn, ':') + 1);
+    weir_member_text(out, "type", weir_urn_name(spec->urn));
     write_counts(out, node);
     weir_member_open(out, "ports", '[');
     for (size_t i = 0; i < spec->ports.count; i++)

@@ -1,19 +1,16 @@
 #include "admin/reply.h"
 
-#include "base/time.h"
-
-#define POLICY                                                                                \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src "   \
-    "'self'; "                                                                                \
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for " \
-    "'script'"
+static const char policy[] =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'";
 
 enum { MAX_HEADERS = 8 };
 
 static weir_headers headers_for(int status, weir_header headers[MAX_HEADERS])
 {
     size_t count = 0;
-    headers[count++] = weir_header_of("content-security-policy", POLICY);
+    headers[count++] = weir_header_of("content-security-policy", policy);
     headers[count++] = weir_header_of("x-content-type-options", "nosniff");
     headers[count++] = weir_header_of("cross-origin-resource-policy", "same-origin");
     headers[count++] = weir_header_of("cache-control", "no-store");
@@ -64,29 +61,4 @@ void weir_reply_begin(weir_http_request *request, const char *content_type)
 void weir_ignore_body(WEIR_UNUSED void *context, WEIR_UNUSED weir_http_request *request,
                       WEIR_UNUSED weir_slice *message)
 {
-}
-
-void weir_member_text(weir_writer *out, const char *key, const char *text)
-{
-    weir_json_write_key(out, weir_str_of(key));
-    weir_json_write_string(out, weir_str_of(text));
-}
-
-void weir_member_count(weir_writer *out, const char *key, uint64_t count)
-{
-    weir_json_write_key(out, weir_str_of(key));
-    weir_json_write_u64(out, count);
-}
-
-void weir_member_time(weir_writer *out, const char *key, int64_t unix_ns)
-{
-    char text[WEIR_TIME_SIZE];
-    weir_time_format(unix_ns, text);
-    weir_member_text(out, key, text);
-}
-
-void weir_member_open(weir_writer *out, const char *key, char bracket)
-{
-    weir_json_write_key(out, weir_str_of(key));
-    weir_write_byte(out, bracket);
 }

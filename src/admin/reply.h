@@ -1,7 +1,7 @@
 /* Answers from the admin port, all of which carry the headers that keep a browser strict. */
 #pragma once
 
-#include "base/json_writer.h"
+#include "base/writer.h"
 #include "net/http_server.h"
 
 #define WEIR_JSON_TYPE "application/json"
@@ -18,9 +18,3 @@ void weir_reply_begin(weir_http_request *request, const char *content_type);
 
 /* An on_message for requests that are accepted only to be answered later. */
 void weir_ignore_body(void *context, weir_http_request *request, weir_slice *message);
-
-/* Members of a JSON object. `bracket` opens the value. */
-void weir_member_text(weir_writer *out, const char *key, const char *text);
-void weir_member_count(weir_writer *out, const char *key, uint64_t count);
-void weir_member_time(weir_writer *out, const char *key, int64_t unix_ns);
-void weir_member_open(weir_writer *out, const char *key, char bracket);

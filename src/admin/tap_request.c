@@ -2,8 +2,6 @@
 
 #include "net/url.h"
 
-#include <stdio.h>
-
 typedef struct parameters {
     const char *node, *port, *where;
     weir_text_style style;
@@ -52,9 +50,7 @@ static const weir_component *find_node(const weir_blueprint *blueprint, const ch
             const weir_component *node = &pipeline->components[j];
             if (strcmp(node->name, name) == 0) return node;
             if (strcmp(node->spec->id, name) == 0 && matches++ == 0) by_id = node;
-            size_t used = strlen(choices);
-            snprintf(choices + used, sizeof choices - used, "%s%s", used > 0 ? ", " : "",
-                     node->name);
+            weir_append_name(choices, sizeof choices, node->name);
         }
     }
     if (matches == 1) return by_id;
@@ -72,12 +68,11 @@ static weir_status fail_port(const weir_component *node, const char *name, weir_
 {
     char choices[WEIR_ERROR_SIZE / 2] = "";
     for (size_t i = 0; i < node->spec->ports.count; i++) {
-        size_t used = strlen(choices);
-        snprintf(choices + used, sizeof choices - used, "%s%s",
-                 i > 0 ? ", " : "; it has: ", node->spec->ports.items[i].name);
+        const weir_port_config *port = &node->spec->ports.items[i];
+        if (port->targets.count > 0) weir_append_name(choices, sizeof choices, port->name);
     }
-    return weir_fail(err, WEIR_INVALID, "%s has no connected port '%.100s'%s", node->name, name,
-                     choices);
+    return weir_fail(err, WEIR_INVALID, "%s has no connected port '%.100s'%s%s", node->name, name,
+                     choices[0] != '\0' ? "; it has: " : "", choices);
 }
 
 weir_status weir_tap_request_read(weir_str query, const weir_blueprint *blueprint,

@@ -2,6 +2,7 @@
 #include "base/time.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/print.h"
 #include "nodes/processors/durable_buffer/entry.h"
 #include "store/journal.h"
 
@@ -78,5 +79,5 @@ int weir_buffer_command(int argc, char **argv)
     print_finding(stats.aside_files, "damaged files kept aside");
     print_finding(stats.newer_segments, "segments in a newer format");
     print_finding(c.unreadable, "records in another format");
-    return 0;
+    return weir_print_flush(&err) == WEIR_OK ? 0 : weir_command_error(&err);
 }

@@ -12,8 +12,8 @@ enum { WEIR_EXIT_FAILURE = 1, WEIR_EXIT_USAGE = 2 };
     X(query, "Run a query over a file, and show what each port gets.") \
     X(send, "Send a file or generated load over OTLP or OTAP.") \
     X(sketch, "Print the estimates held in a file of sketch envelopes.") \
-    X(test, "Check what a configuration does with example records.") \
     X(tap, "Show a sample of the records at a node of a running weir.") \
+    X(test, "Check what a configuration does with example records.") \
     /* end */
 // clang-format on
 

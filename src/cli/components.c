@@ -1,10 +1,10 @@
 /* `weir components`: the node types and their keys, from the tables that parse them. */
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/print.h"
 #include "config/describe.h"
 #include "nodes/registry.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct components_flags {
@@ -39,28 +39,12 @@ typedef struct selection {
     size_t count;
 } selection;
 
-static const char *name_of(const char *urn)
-{
-    return strrchr(urn, ':') + 1;
-}
-
-static weir_node_kind kind_of(const char *urn)
-{
-    weir_str rest = weir_str_skip(weir_str_of(urn), strlen("urn:"));
-    weir_str_cut(&rest, ':');
-    weir_str name = weir_str_cut(&rest, ':');
-    weir_node_kind kind = WEIR_RECEIVER;
-    while (kind < WEIR_EXTENSION && !weir_str_is(name, weir_node_kind_name(kind)))
-        kind++;
-    return kind;
-}
-
 /* In the order that data flows, and then by name. */
 static int compare_types(const void *left, const void *right)
 {
     const char *a = ((const weir_described_type *)left)->urn;
     const char *b = ((const weir_described_type *)right)->urn;
-    int by_kind = (int)kind_of(a) - (int)kind_of(b);
+    int by_kind = (int)weir_urn_kind(a) - (int)weir_urn_kind(b);
     return by_kind != 0 ? by_kind : strcmp(a, b);
 }
 
@@ -75,8 +59,8 @@ static weir_status select_types(const char *wanted, weir_arena *arena, selection
     weir_suggestion nearest = {.typed = weir_str_of(wanted)};
     for (size_t i = 0; i < registry.count; i++) {
         const weir_node_type *type = registry.types[i];
-        const char *names[] = {type->urn, weir_urn_short(type->urn), name_of(type->urn),
-                               weir_node_kind_name(kind_of(type->urn))};
+        const char *names[] = {type->urn, weir_urn_short(type->urn), weir_urn_name(type->urn),
+                               weir_node_kind_name(weir_urn_kind(type->urn))};
         bool selected = wanted == NULL;
         for (size_t j = 0; j < WEIR_COUNT_OF(names); j++) {
             selected |= weir_str_equal_nocase(nearest.typed, weir_str_of(names[j]));
@@ -129,12 +113,9 @@ static weir_status print(components_flags flags, const char *wanted, weir_arena 
     else
         weir_describe_file_schema(chosen.types, chosen.count, &out);
 
-    weir_slice text;
-    WEIR_TRY(weir_writer_finish(&out, &text, err));
-    bool written = fwrite(text.ptr, 1, text.len, stdout) == text.len && fflush(stdout) == 0;
-    weir_status status = written ? WEIR_OK : weir_fail_errno(err, "cannot write the output");
-    weir_slice_release(&text);
-    return status;
+    weir_status status = weir_print(&out, err);
+    weir_writer_release(&out);
+    return status == WEIR_OK ? weir_print_flush(err) : status;
 }
 
 int weir_components_command(int argc, char **argv)

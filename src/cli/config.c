@@ -1,10 +1,9 @@
 /* `weir config convert FILE` */
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/print.h"
 #include "engine/load.h"
 #include "nodes/registry.h"
-
-#include <stdio.h>
 
 static const weir_usage usage = {
     .command = "weir config",
@@ -12,9 +11,9 @@ static const weir_usage usage = {
     .min_operands = 2,
     .max_operands = 2,
     .description =
-        "Checks a configuration of the OpenTelemetry Collector, and prints the native one "
-        "that weir runs\nfor it. Comments at the top say which destinations senders "
-        "wait for. Placeholders such as\n${env:TOKEN} are printed as they are.",
+        "Checks a configuration of the OpenTelemetry Collector, and prints the native one that\n"
+        "weir runs for it. Comments at the top say which destinations senders wait for.\n"
+        "Placeholders such as ${env:TOKEN} are printed as they are.",
 };
 
 static weir_status print(weir_blueprint *blueprint, const char *source, weir_error *err)
@@ -24,13 +23,9 @@ static weir_status print(weir_blueprint *blueprint, const char *source, weir_err
     weir_writer out = weir_writer_on(&blueprint->pool);
     weir_write_text(&out, blueprint->waits);
     weir_yaml_print(blueprint->config.yaml, &out);
-    weir_str text = weir_writer_str(&out);
-    weir_status status = out.failed ? weir_fail_memory(err) : WEIR_OK;
-    if (status == WEIR_OK &&
-        (fwrite(text.ptr, 1, text.len, stdout) != text.len || fflush(stdout) != 0))
-        status = weir_fail_errno(err, "cannot print");
+    weir_status status = weir_print(&out, err);
     weir_writer_release(&out);
-    return status;
+    return status == WEIR_OK ? weir_print_flush(err) : status;
 }
 
 int weir_config_command(int argc, char **argv)

@@ -1,12 +1,16 @@
 #include "cli/flags.h"
 
 #include "cli/commands.h"
+#include "pdata/fields.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_REPEATS = 64 };
+
+const weir_choice weir_signal_choices[] = {
+    {"logs", WEIR_LOGS}, {"traces", WEIR_TRACES}, {"metrics", WEIR_METRICS}, {0}};
 
 int weir_usage_error(const weir_usage *usage, const char *format, ...)
 {

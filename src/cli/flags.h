@@ -13,6 +13,8 @@ typedef struct weir_usage {
     const weir_option *flags; /* Of the kinds from BOOL to STRINGS, or NULL. */
 } weir_usage;
 
+extern const weir_choice weir_signal_choices[];
+
 /* Fills the zeroed struct `out`, and returns the operands, which stay in `argv`. It exits after
  * --help, and after a mistake, which it explains. */
 weir_strings weir_flags_parse(const weir_usage *usage, int argc, char **argv, void *out);

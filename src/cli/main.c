@@ -1,3 +1,4 @@
+/* Hands the arguments to the subcommand that they name. */
 #include "base/str.h"
 #include "cli/commands.h"
 

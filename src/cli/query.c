@@ -1,6 +1,7 @@
 /* `weir query`: runs a query over a file, with a router that prints. */
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/print.h"
 #include "opl/opl.h"
 #include "pdata/record_file.h"
 #include "pdata/text.h"
@@ -36,8 +37,7 @@ static const weir_option flag_table[] = {
      WEIR_CHOICES({"opl", WEIR_LANGUAGE_OPL}, {"kql", WEIR_LANGUAGE_KQL},
                   {"ottl", WEIR_LANGUAGE_OTTL}),
      .help = "The query's language."},
-    {"signal", WEIR_FIELD(ENUM, query_flags, file.signal),
-     WEIR_CHOICES({"logs", WEIR_LOGS}, {"traces", WEIR_TRACES}, {"metrics", WEIR_METRICS}),
+    {"signal", WEIR_FIELD(ENUM, query_flags, file.signal), .choices = weir_signal_choices,
      WEIR_PRESENT(query_flags, file.has_signal),
      .help = "The file's signal, if its content does not tell."},
     {0},
@@ -78,7 +78,6 @@ static weir_status show(query *q, size_t port, weir_batch *batch, weir_error *er
     if (flags->explain || flags->count) return WEIR_OK;
     if (flags->port != NULL && strcmp(flags->port, port_name(q, port)) != 0) return WEIR_OK;
 
-    q->out.len = 0;
     if (flags->port == NULL && q->heading != port)
         weir_write_format(&q->out, "--- %s\n", port_name(q, port));
     q->heading = port;
@@ -89,10 +88,7 @@ static weir_status show(query *q, size_t port, weir_batch *batch, weir_error *er
         WEIR_TRY(weir_record_file_append(
             &q->out, flags->format == OTLP_JSON ? WEIR_RECORDS_JSON : WEIR_RECORDS_PROTOBUF, batch,
             NULL, err));
-
-    weir_str text = weir_writer_str(&q->out);
-    if (fwrite(text.ptr, 1, text.len, stdout) == text.len) return WEIR_OK;
-    return weir_fail_errno(err, "cannot write to standard output");
+    return weir_print(&q->out, err);
 }
 
 static weir_status route(void *context, const weir_opl_output *outputs, size_t count,
@@ -186,7 +182,7 @@ static weir_status run(query *q, const char *text, const char *path, weir_error 
     bool only_counts = q->flags.explain || q->flags.count;
     if (q->flags.explain) explain(q);
     if (only_counts) summarise(q, stdout);
-    if (fflush(stdout) != 0) return weir_fail_errno(err, "cannot write to standard output");
+    WEIR_TRY(weir_print_flush(err));
     if (!only_counts) summarise(q, stderr);
     return WEIR_OK;
 }

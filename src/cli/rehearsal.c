@@ -17,7 +17,7 @@ static void pass_on(weir_node *node, weir_message message)
 static bool touches_the_world(const weir_node_type *type)
 {
     if (strcmp(type->urn, "urn:otel:exporter:error") == 0) return false;
-    return strstr(type->urn, ":processor:") == NULL ||
+    return weir_urn_kind(type->urn) != WEIR_PROCESSOR ||
            strcmp(type->urn, "urn:otel:processor:durable_buffer") == 0 ||
            strcmp(type->urn, "urn:otel:processor:debug") == 0;
 }

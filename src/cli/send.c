@@ -17,18 +17,15 @@ typedef struct send_flags {
     weir_strings headers;
 } send_flags;
 
-#define SIGNALS \
-    WEIR_CHOICES({"logs", WEIR_LOGS}, {"traces", WEIR_TRACES}, {"metrics", WEIR_METRICS})
-
 static const weir_option flag_table[] = {
     {"file", WEIR_FIELD(STRING, send_flags, replay.path), .alias = "f",
      .help = "Send this file of OTLP JSON lines or length-prefixed protobuf; - is standard input."},
-    {"signal", WEIR_FIELD(ENUM, send_flags, replay.file.signal), SIGNALS,
+    {"signal", WEIR_FIELD(ENUM, send_flags, replay.file.signal), .choices = weir_signal_choices,
      WEIR_PRESENT(send_flags, replay.file.has_signal),
      .help = "The file's signal, if its content does not tell."},
     {"passes", WEIR_FIELD(COUNT, send_flags, replay.passes), .default_text = "1", .min = "1",
      .help = "How many times to send the file."},
-    {"generate", WEIR_FIELD(ENUM, send_flags, replay.signal), SIGNALS,
+    {"generate", WEIR_FIELD(ENUM, send_flags, replay.signal), .choices = weir_signal_choices,
      WEIR_PRESENT(send_flags, replay.generates), .help = "Send made-up data instead of a file."},
     {"requests", WEIR_FIELD(COUNT, send_flags, replay.requests), .default_text = "100", .min = "1",
      .help = "How many requests to generate."},

@@ -4,10 +4,9 @@
 #include "base/time.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/print.h"
 #include "nodes/processors/asap_sketches/carrier.h"
 #include "pdata/record_file.h"
-
-#include <stdio.h>
 
 enum { MAX_QUANTILES = 128 };
 
@@ -194,7 +193,6 @@ static weir_status write_batch(session *s, weir_batch *batch, weir_error *err)
         uint32_t metric = rows[WEIR_LEVEL_POINT].parents[point];
         uint32_t scope = rows[WEIR_LEVEL_RECORD].parents[metric];
         s->envelopes++;
-        s->out.len = 0;
         weir_write_byte(&s->out, '{');
         write_text(&s->out, WEIR_STR("name"), weir_value_str(weir_vector_row(&names, metric)));
         write_time(&s->out, "start", envelope.start_ns);
@@ -203,17 +201,16 @@ static weir_status write_batch(session *s, weir_batch *batch, weir_error *err)
         write_labels(s, "labels", &points, point);
         write_estimates(s, &envelope);
         weir_write_text(&s->out, "}\n");
-        if (s->out.failed) return weir_fail_memory(err);
-        if (fwrite(s->out.buf->data, 1, s->out.len, stdout) != s->out.len) break;
+        WEIR_TRY(weir_print(&s->out, err));
     }
-    return fflush(stdout) == 0 && !ferror(stdout) ? WEIR_OK
-                                                  : weir_fail_errno(err, "cannot write the output");
+    return weir_print_flush(err);
 }
 
 static weir_status write_file(session *s, const char *path, weir_error *err)
 {
     weir_record_reader *reader;
-    WEIR_TRY(weir_record_reader_open(&s->pool, path, (weir_record_options){0}, &reader, err));
+    WEIR_TRY(weir_record_reader_open(&s->pool, path, (weir_record_options)WEIR_ANY_RECORD_FILE,
+                                     &reader, err));
     weir_status status;
     weir_batch *batch;
     while ((status = weir_record_reader_next(reader, &batch, err)) == WEIR_OK && batch != NULL) {

@@ -64,7 +64,8 @@ static void on_piece(void *context, weir_str piece)
     if (!t->begun) fprintf(stderr, "weir: tapping %s\n", t->node);
     t->begun = true;
     if (fwrite(piece.ptr, 1, piece.len, stdout) == piece.len && fflush(stdout) == 0) return;
-    finish(t, errno == EPIPE ? WEIR_OK : weir_fail_errno(&t->err, "cannot write the output"));
+    finish(t,
+           errno == EPIPE ? WEIR_OK : weir_fail_errno(&t->err, "cannot write to standard output"));
 }
 
 static void on_done(void *context, const weir_http_result *result)

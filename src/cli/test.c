@@ -1,7 +1,8 @@
-/* weir test: runs cases against a configuration, and explains those that fail. */
+/* `weir test`: runs cases against a configuration, and explains those that fail. */
 #include "base/time.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/print.h"
 #include "cli/rehearsal.h"
 #include "cli/test_records.h"
 
@@ -14,7 +15,7 @@ typedef struct test_flags {
     const char *config, *only;
 } test_flags;
 
-static const weir_option flags[] = {
+static const weir_option flag_table[] = {
     {"config", WEIR_FIELD(STRING, test_flags, config), .alias = "c",
      .help = "The configuration to test, in place of the one that the file names."},
     {"only", WEIR_FIELD(STRING, test_flags, only),
@@ -23,21 +24,22 @@ static const weir_option flags[] = {
 };
 
 static const weir_usage usage = {
-    "weir test",
-    "FILE",
-    1,
-    1,
-    "Runs the cases in FILE against a configuration's processors. Nothing listens, is sent or is\n"
-    "stored. It exits with 1 if a case fails. A file looks like this:\n\n"
-    "  config: weir.yaml\n"
-    "  cases:\n"
-    "    - name: errors go to their own port\n"
-    "      logs:\n"
-    "        - {severity_text: ERROR, body: card declined, attributes: {user: 7}}\n"
-    "      expect:\n"
-    "        split[\"errors\"]: [{body: card declined}]\n"
-    "        archive: []",
-    flags,
+    .command = "weir test",
+    .operands = "FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description = "Runs the cases in FILE against a configuration's processors. Nothing\n"
+                   "listens, is sent or is stored. It exits with 1 if a case fails. A file\n"
+                   "looks like this:\n\n"
+                   "  config: weir.yaml\n"
+                   "  cases:\n"
+                   "    - name: errors go to their own port\n"
+                   "      logs:\n"
+                   "        - {severity_text: ERROR, body: card declined, attributes: {user: 7}}\n"
+                   "      expect:\n"
+                   "        split[\"errors\"]: [{body: card declined}]\n"
+                   "        archive: []",
+    .flags = flag_table,
 };
 
 typedef struct test_case {
@@ -51,11 +53,13 @@ typedef struct test_file {
     WEIR_LIST_OF(test_case) cases;
 } test_file;
 
-#define VERDICTS                                                                 \
-    {"ack", WEIR_ACK}, {"partial", WEIR_PARTIAL}, {"permanent", WEIR_PERMANENT}, \
-    {                                                                            \
-        "retryable", WEIR_RETRYABLE                                              \
-    }
+static const weir_choice verdicts[] = {
+    [WEIR_ACK] = {"ack", WEIR_ACK},
+    [WEIR_PARTIAL] = {"partial", WEIR_PARTIAL},
+    [WEIR_PERMANENT] = {"permanent", WEIR_PERMANENT},
+    [WEIR_RETRYABLE] = {"retryable", WEIR_RETRYABLE},
+    {0},
+};
 
 static const weir_option case_options[] = {
     {"name", WEIR_FIELD(STRING, test_case, name), .required = true},
@@ -64,8 +68,7 @@ static const weir_option case_options[] = {
     {"traces", WEIR_FIELD(YAML, test_case, input[WEIR_TRACES])},
     {"metrics", WEIR_FIELD(YAML, test_case, input[WEIR_METRICS])},
     {"expect", WEIR_FIELD(YAML, test_case, expect), .required = true},
-    {"outcome", WEIR_FIELD(ENUM, test_case, verdict), .default_text = "ack",
-     WEIR_CHOICES(VERDICTS)},
+    {"outcome", WEIR_FIELD(ENUM, test_case, verdict), .default_text = "ack", .choices = verdicts},
     {0},
 };
 
@@ -124,8 +127,7 @@ static weir_status find_receiver(const weir_blueprint *blueprint, const test_cas
         for (size_t i = 0; i < pipeline->component_count; i++) {
             const weir_component *each = &pipeline->components[i];
             if (each->spec->kind != WEIR_RECEIVER) continue;
-            size_t used = strlen(names);
-            snprintf(names + used, sizeof names - used, "%s%s", used > 0 ? ", " : "", each->name);
+            weir_append_name(names, sizeof names, each->name);
             if (c->receiver != NULL && strcmp(c->receiver, each->name) != 0 &&
                 strcmp(c->receiver, each->spec->id) != 0)
                 continue;
@@ -239,7 +241,6 @@ static void observe(weir_tap *tap, const weir_node *from, size_t port, const wei
 /* The case has passed if it leaves the report empty. */
 static weir_status run_case(tester *t, const test_case *c, weir_error *err)
 {
-    static const weir_choice verdicts[] = {VERDICTS};
     const weir_component *receiver = NULL;
     weir_outcome outcome;
     WEIR_TRY(find_receiver(t->rehearsal.blueprint, c, &receiver, err));
@@ -312,7 +313,7 @@ static weir_status run(tester *t, const char *path, const test_flags *given, siz
     if (passed + *failed == 0)
         return weir_fail(err, WEIR_INVALID, "no case has \"%s\" in its name", given->only);
     printf("%zu passed, %zu failed\n", passed, *failed);
-    return fflush(stdout) == 0 ? WEIR_OK : weir_fail_errno(err, "cannot write to standard output");
+    return weir_print_flush(err);
 }
 
 int weir_test_command(int argc, char **argv)

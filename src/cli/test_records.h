@@ -7,8 +7,8 @@
 typedef struct weir_test_record {
     weir_batch *batch;
     const weir_yaml *written; /* Unless it arrived. */
-    struct weir_test_record
-        *partner; /* The expected record that it answers, or the other way round. */
+    /* The expected record that it answers, or the other way round. */
+    struct weir_test_record *partner;
     bool tried;
 } weir_test_record;
 

@@ -121,13 +121,11 @@ static weir_status need_kind(const weir_yaml *node, weir_yaml_kind kind, weir_er
 static weir_status fail_key(const weir_otlp_message *message, const weir_yaml *item,
                             weir_error *err)
 {
-    char choices[WEIR_ERROR_SIZE], name[NAME_SIZE];
-    int used = snprintf(choices, sizeof choices, "%s", message->is_record ? "resource, scope" : "");
+    char choices[WEIR_ERROR_SIZE] = "", name[NAME_SIZE];
+    if (message->is_record) weir_append_name(choices, sizeof choices, "resource, scope");
     for (const weir_otlp_field *f = message->fields; f <= &message->fields[WEIR_OTLP_MAX_NUMBER];
          f++)
-        if (f->tag != 0)
-            used += snprintf(choices + used, sizeof choices - used, "%s%s", used > 0 ? ", " : "",
-                             name_of(f, name));
+        if (f->tag != 0) weir_append_name(choices, sizeof choices, name_of(f, name));
     return weir_fail_at(err, item->key_position, "there is no field '%s'; choose from: %s",
                         item->key, choices);
 }

@@ -126,3 +126,6 @@ WEIR_NODISCARD weir_status weir_urn_parse(const char *text, weir_arena *arena, c
                                           weir_node_kind *kind, weir_error *err);
 /* "receiver:otlp" for "urn:otel:receiver:otlp". A URN of another namespace has no short form. */
 const char *weir_urn_short(const char *urn);
+/* The last two parts of a full URN that is valid. */
+weir_node_kind weir_urn_kind(const char *urn);
+const char *weir_urn_name(const char *urn);

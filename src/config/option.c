@@ -241,27 +241,32 @@ static weir_status check_shared(const weir_option *table, const weir_yaml *block
     return WEIR_OK;
 }
 
-static weir_status fail_unknown_key(const weir_option_keys *keys, const weir_yaml *item,
-                                    weir_error *err)
+weir_status weir_fail_unknown_key(weir_error *err, const char *key, const char *nearest,
+                                  const char *advice)
+{
+    /* In `{token:abc}` the value is part of the key, and it may be a secret. */
+    int shown = (int)WEIR_MIN(strcspn(key, ":="), 100);
+    if (key[shown] == ':' || key[shown] == '=')
+        return weir_fail(err, WEIR_INVALID, "write a colon and a space after \"%.*s\"", shown, key);
+    if (nearest == NULL)
+        return weir_fail(err, WEIR_INVALID, "unknown key \"%.*s\"%s", shown, key, advice);
+    return weir_fail(err, WEIR_INVALID, "unknown key \"%.*s\"; did you mean \"%s\"?", shown, key,
+                     nearest);
+}
+
+static weir_status refuse_key(const weir_option_keys *keys, const weir_yaml *item, weir_error *err)
 {
     weir_suggestion nearest = {.typed = weir_str_of(item->key)};
-    char names[WEIR_ERROR_SIZE] = "";
+    char advice[WEIR_ERROR_SIZE] = "; the keys here are: ", *names = advice + strlen(advice);
     for (size_t i = 0; i < keys->count; i++) {
         const weir_option *option = keys->items[i].option;
         weir_suggestion_offer(&nearest, option->name);
-        if (weir_option_has_effect(option)) weir_append_name(names, sizeof names, option->name);
+        if (weir_option_has_effect(option))
+            weir_append_name(names, advice + sizeof advice - names, option->name);
     }
-    /* In `{token:abc}` the value is part of the key, and it may be a secret. */
-    int shown = (int)WEIR_MIN(strcspn(item->key, ":="), 100);
-    weir_position at = item->key_position;
-    if (item->key[shown] == ':' || item->key[shown] == '=')
-        return weir_fail_at(err, at, "write a colon and a space after \"%.*s\"", shown, item->key);
-    if (nearest.best != NULL) {
-        return weir_fail_at(err, at, "unknown key \"%.*s\"; did you mean \"%s\"?", shown, item->key,
-                            nearest.best);
-    }
-    return weir_fail_at(err, at, "unknown key \"%.*s\"; %s%s", shown, item->key,
-                        names[0] != '\0' ? "the keys here are: " : "this block takes none", names);
+    weir_fail_unknown_key(err, item->key, nearest.best,
+                          names[0] != '\0' ? advice : "; this block takes none");
+    return weir_fail_within_position(err, WEIR_INVALID, item->key_position);
 }
 
 size_t weir_option_find_key(const weir_option_keys *keys, const char *name)
@@ -280,7 +285,7 @@ static weir_status match_keys(const weir_option_keys *keys, const weir_yaml *blo
 {
     for (const weir_yaml *item = block->first; item != NULL; item = item->next) {
         size_t i = weir_option_find_key(keys, item->key);
-        if (i == keys->count) return fail_unknown_key(keys, item, err);
+        if (i == keys->count) return refuse_key(keys, item, err);
         const weir_option *option = keys->items[i].option;
         if (item->kind == WEIR_YAML_NULL && option->kind != WEIR_OPTION_BLOCK) {
             /* A secret that was left blank must not turn authentication off. */

@@ -133,6 +133,9 @@ WEIR_NODISCARD WEIR_PRINTF(5, 6) weir_status
 WEIR_NODISCARD weir_status weir_option_parse_text(const weir_option *option, const char *text,
                                                   void *out, weir_error *err);
 
+/* Appends to a list with commas that is being built for a message. What does not fit is cut. */
+void weir_append_name(char *list, size_t size, const char *name);
+
 /* The workings of WEIR_FIELD. */
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and member names.

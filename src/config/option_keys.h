@@ -22,5 +22,7 @@ static inline bool weir_option_has_effect(const weir_option *option)
     return option->kind != WEIR_OPTION_IGNORED && option->kind != WEIR_OPTION_REFUSED;
 }
 
-/* Appends to a list with commas that is being built for a message. What does not fit is cut. */
-void weir_append_name(char *list, size_t size, const char *name);
+/* Says that `key` is unknown, with no position. `nearest` is the key that was probably meant, or
+ * NULL, and then `advice` follows. */
+WEIR_COLD weir_status weir_fail_unknown_key(weir_error *err, const char *key, const char *nearest,
+                                            const char *advice);

@@ -169,7 +169,7 @@ static void add_type_names(weir_writer *out, const weir_described_type *type)
 
 static bool is_extension(const weir_described_type *type)
 {
-    return strstr(type->urn, ":extension:") != NULL;
+    return weir_urn_kind(type->urn) == WEIR_EXTENSION;
 }
 
 /* Limits a node's `type` to those that exist, and ties its `config` to the one it has. */

@@ -7,6 +7,14 @@ const char *weir_node_kind_name(weir_node_kind kind)
     return names[kind];
 }
 
+static bool find_kind(weir_str name, weir_node_kind *kind)
+{
+    for (*kind = WEIR_RECEIVER; *kind <= WEIR_EXTENSION; (*kind)++) {
+        if (weir_str_is(name, weir_node_kind_name(*kind))) return true;
+    }
+    return false;
+}
+
 static bool is_segment(weir_str segment)
 {
     return segment.len > 0 &&
@@ -33,9 +41,7 @@ weir_status weir_urn_parse(const char *text, weir_arena *arena, const char **urn
                          text);
     }
     *urn = lower;
-    for (*kind = WEIR_RECEIVER; *kind <= WEIR_EXTENSION; (*kind)++) {
-        if (weir_str_is(kind_name, weir_node_kind_name(*kind))) return WEIR_OK;
-    }
+    if (find_kind(kind_name, kind)) return WEIR_OK;
     return weir_fail(err, WEIR_INVALID,
                      "type is \"%.100s\", but its kind must be receiver, processor, exporter or "
                      "extension, not \"%.*s\"",
@@ -46,4 +52,19 @@ const char *weir_urn_short(const char *urn)
 {
     weir_str prefix = WEIR_STR("urn:otel:");
     return weir_str_starts_with(weir_str_of(urn), prefix) ? urn + prefix.len : urn;
+}
+
+weir_node_kind weir_urn_kind(const char *urn)
+{
+    weir_str rest = weir_str_skip(weir_str_of(urn), strlen("urn:"));
+    weir_str_cut(&rest, ':');
+    weir_node_kind kind;
+    bool valid = find_kind(weir_str_cut(&rest, ':'), &kind);
+    WEIR_ASSERT(valid);
+    return kind;
+}
+
+const char *weir_urn_name(const char *urn)
+{
+    return strrchr(urn, ':') + 1;
 }

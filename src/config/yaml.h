@@ -33,9 +33,9 @@ typedef struct weir_yaml {
     /* A scalar. It is text until an option gives it a type. */
     const char *text; /* Valid UTF-8 with no NUL inside, unless it was substituted. */
     bool quoted;      /* Written in quotes or as a block: a string, whatever it looks like. */
-    const char
-        *unexpanded; /* If substitution changed `text`: what it was, in the native dialect. */
-    weir_str source; /* As it stands in the file, from `position` on. */
+    weir_str source;  /* As it stands in the file, from `position` on. */
+    /* If substitution changed `text`: what it was, in the native dialect. */
+    const char *unexpanded;
 
     /* A list or a map: for (const weir_yaml *item = node->first; item; item = item->next) */
     struct weir_yaml *first, *last;

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import config, generate
+from harness import config, generate, tools
 
 CONFIG = """\
 version: otel_dataflow/v1
@@ -60,6 +60,21 @@ def test_a_mistake_in_the_arguments_is_explained(lab, arguments, advice):
     result = lab.run(*arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert advice in result.stderr
+
+
+def test_a_command_fails_if_its_result_cannot_be_written(lab):
+    buffer = lab.path("buffer")
+    buffer.mkdir()
+    for arguments in [
+        ["buffer", "inspect", buffer],
+        ["components"],
+        ["config", "convert", tools.ROOT / "tests/fuzz/corpus/collector/gateway.yaml"],
+        ["query", "logs | where true", tools.ROOT / "docs/opl-sample.jsonl"],
+        ["test", tools.ROOT / "examples/redact/cases.yaml"],
+    ]:
+        process = lab.spawn("sh", "-c", 'exec "$@" >/dev/full', "sh", lab.binary, *arguments)
+        assert process.wait() == 1
+        assert "cannot write to standard output: No space left" in process.log
 
 
 def test_a_missing_file_is_named(lab):

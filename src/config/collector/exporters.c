@@ -33,9 +33,9 @@ static void finish_otlp_http(weir_translator *t, weir_part *part)
         weir_put_key(t, client, item->key, item);
         weir_remove(part->config, item);
     }
-    for (size_t i = 0; i < WEIR_PIPELINE_SIGNALS; i++) {
+    for (weir_signal i = 0; i < WEIR_SIGNAL_COUNT; i++) {
         if (part->signals & 1U << i &&
-            !weir_setting(part->config, weir_words(t, "%s_endpoint", weir_pipeline_signals[i])))
+            !weir_setting(part->config, weir_words(t, "%s_endpoint", weir_signal_name(i))))
             weir_require(t, part->settings, "endpoint");
     }
     weir_finish_http_client(t, part, client);

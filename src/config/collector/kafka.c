@@ -1,8 +1,8 @@
 /* The Collector's kafka receiver and exporter. */
 #include "config/collector/translator.h"
 
-static const char *const default_topics[WEIR_PIPELINE_SIGNALS] = {"otlp_logs", "otlp_spans",
-                                                                  "otlp_metrics"};
+static const char *const default_topics[WEIR_SIGNAL_COUNT] = {
+    [WEIR_LOGS] = "otlp_logs", [WEIR_TRACES] = "otlp_spans", [WEIR_METRICS] = "otlp_metrics"};
 
 /* ---- Both ---- */
 
@@ -73,8 +73,8 @@ static void read_signals(weir_translator *t, weir_part *part, const weir_rule *r
     weir_yaml *older = weir_make(t, WEIR_YAML_MAP);
     weir_put(t, older, "topic", weir_setting(part->settings, "topic"));
     weir_put(t, older, "encoding", weir_setting(part->settings, "encoding"));
-    for (size_t i = 0; i < WEIR_PIPELINE_SIGNALS; i++) {
-        const char *name = weir_pipeline_signals[i];
+    for (weir_signal i = 0; i < WEIR_SIGNAL_COUNT; i++) {
+        const char *name = weir_signal_name(i);
         if ((part->signals & 1U << i) == 0) {
             weir_remove(part->config, weir_yaml_get(part->config, name));
             continue;

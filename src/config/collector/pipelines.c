@@ -1,15 +1,17 @@
 /* All of the Collector's pipelines become one graph, since they share receivers and exporters:
  *
- *     receiver/ID -> signals/ID -> logs_of/ID -> PIPELINE:ID ... -> exporters/PIPELINE ->
- * exporter/ID type_router   fanout        processors         fanout
+ *     receiver/ID
+ *       -> signals/ID            a type_router
+ *       -> logs_of/ID            a fanout to the pipelines of that signal
+ *       -> PIPELINE:ID ...       the processors
+ *       -> exporters/PIPELINE    a fanout
+ *       -> exporter/ID
  *
  * A router or a fanout with only one way to go is left out. Each pipeline has its own processors,
  * as in the Collector. The graph is built from its end, so each step knows the id it leads to. */
 #include "config/collector/translator.h"
 
 enum { MAX_PIPELINES = 256, MAX_LIST_PARTS = 64 }; /* A fanout has at most 64 ports. */
-
-const char *const weir_pipeline_signals[] = {"logs", "traces", "metrics"};
 
 typedef struct part_list {
     weir_part *items[MAX_LIST_PARTS];
@@ -18,7 +20,7 @@ typedef struct part_list {
 
 typedef struct pipeline {
     const weir_yaml *yaml;
-    size_t signal;
+    weir_signal signal;
     part_list receivers, processors, exporters;
     const char *entry; /* The id of its first node. */
 } pipeline;
@@ -54,7 +56,7 @@ static void read_list(weir_translator *t, const pipeline *p, weir_node_kind kind
         part->signals |= 1U << p->signal;
         if (part->type->signals != 0 && (part->type->signals & 1U << p->signal) == 0)
             weir_problem(t, id->position, "the receiver %.100s has no %s", part->id,
-                         weir_pipeline_signals[p->signal]);
+                         weir_signal_name(p->signal));
         if (!has_part(out, part))
             out->items[out->count++] = part;
         else if (kind == WEIR_PROCESSOR)
@@ -67,10 +69,9 @@ static void read_pipeline(weir_translator *t, const weir_yaml *yaml, pipeline *p
     weir_str id = weir_str_of(yaml->key), name = weir_str_cut(&id, '/');
     p->yaml = yaml;
     weir_check_name(t, yaml);
-    while (p->signal < WEIR_PIPELINE_SIGNALS &&
-           !weir_str_is(name, weir_pipeline_signals[p->signal]))
+    while (p->signal < WEIR_SIGNAL_COUNT && !weir_str_is(name, weir_signal_name(p->signal)))
         p->signal++;
-    if (p->signal == WEIR_PIPELINE_SIGNALS) {
+    if (p->signal == WEIR_SIGNAL_COUNT) {
         weir_problem(t, yaml->key_position,
                      "the pipeline %.100s is not supported: weir carries logs, traces and metrics",
                      yaml->key);
@@ -171,10 +172,10 @@ static void add_pipeline(graph *g, pipeline *p)
     }
 }
 
-static const char *add_way_for_signal(graph *g, const weir_part *receiver, size_t signal)
+static const char *add_way_for_signal(graph *g, const weir_part *receiver, weir_signal signal)
 {
     weir_translator *t = g->t;
-    const char *name = weir_pipeline_signals[signal];
+    const char *name = weir_signal_name(signal);
     weir_yaml *targets = weir_make(t, WEIR_YAML_MAP);
     for (const pipeline *p = g->pipelines; p < g->pipelines + g->count; p++) {
         if (p->signal == signal && has_part(&p->receivers, receiver) && p->entry != NULL)
@@ -196,12 +197,12 @@ static void add_receiver(graph *g, weir_part *receiver)
     weir_yaml *targets = weir_make(t, WEIR_YAML_MAP);
     const char *next = NULL;
     bool one_way = true;
-    for (size_t signal = 0; signal < WEIR_PIPELINE_SIGNALS; signal++) {
+    for (weir_signal signal = 0; signal < WEIR_SIGNAL_COUNT; signal++) {
         if (((receiver->signals | receiver->type->signals) & 1U << signal) == 0) continue;
         const char *way = add_way_for_signal(g, receiver, signal);
         one_way &= next == NULL || strcmp(next, way) == 0;
         next = way;
-        weir_put_text(t, targets, weir_pipeline_signals[signal], way);
+        weir_put_text(t, targets, weir_signal_name(signal), way);
     }
     if (!one_way)
         next = add_splitter(g, weir_words(t, "signals/%s", receiver->id),

@@ -26,11 +26,10 @@ static const weir_rule otlp_rules[] = {
 
 static void serve_used_signals(weir_translator *t, const weir_part *part, weir_yaml *server)
 {
-    if (part->signals == (1U << WEIR_PIPELINE_SIGNALS) - 1) return;
+    if (part->signals == (1U << WEIR_SIGNAL_COUNT) - 1) return;
     weir_yaml *signals = weir_open(t, server, "signals", WEIR_YAML_LIST);
-    for (size_t i = 0; i < WEIR_PIPELINE_SIGNALS; i++)
-        if (part->signals & 1U << i)
-            weir_push(t, signals, weir_make_text(t, weir_pipeline_signals[i]));
+    for (weir_signal i = 0; i < WEIR_SIGNAL_COUNT; i++)
+        if (part->signals & 1U << i) weir_push(t, signals, weir_make_text(t, weir_signal_name(i)));
 }
 
 static void finish_otlp(weir_translator *t, weir_part *part)
@@ -167,9 +166,10 @@ const weir_part_type weir_collector_receivers[] = {
     {"nop"},
     {"otelarrow", "receiver:otap", otelarrow_rules, finish_otelarrow},
     {"otlp", "receiver:otlp", otlp_rules, finish_otlp},
-    {"splunk_hec", "receiver:splunk_hec", hec_rules, .signals = WEIR_LOGS_AND_METRICS,
+    {"splunk_hec", "receiver:splunk_hec", hec_rules,
+     .signals = 1U << WEIR_LOGS | 1U << WEIR_METRICS,
      .waiter = "senders, or the ack ids that they poll, wait for"},
-    {"syslog", "receiver:syslog_cef", syslog_rules, finish_syslog, WEIR_ONLY_LOGS,
-     "senders get no answer, and weir keeps their messages in memory for"},
+    {"syslog", "receiver:syslog_cef", syslog_rules, finish_syslog, .signals = 1U << WEIR_LOGS,
+     .waiter = "senders get no answer, and weir keeps their messages in memory for"},
     {0},
 };

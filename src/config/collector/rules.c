@@ -32,16 +32,9 @@ static const weir_rule *find_rule(const weir_rule *rule, weir_suggestion *neares
 
 static void refuse_key(weir_translator *t, const weir_yaml *item, const char *nearest)
 {
-    /* In `{token:abc}` the value is part of the key, and it may be a secret. */
-    int shown = (int)WEIR_MIN(strcspn(item->key, ":="), 100);
-    weir_position at = item->key_position;
-    if (item->key[shown] == ':' || item->key[shown] == '=')
-        weir_problem(t, at, "write a colon and a space after \"%.*s\"", shown, item->key);
-    else if (nearest != NULL)
-        weir_problem(t, at, "unknown key \"%.*s\"; did you mean \"%s\"?", shown, item->key,
-                     nearest);
-    else
-        weir_problem(t, at, "unknown key \"%.*s\"", shown, item->key);
+    weir_error err;
+    weir_fail_unknown_key(&err, item->key, nearest, "");
+    weir_problem(t, item->key_position, "%s", err.message);
 }
 
 static bool is_unset(const weir_rule *rule, const weir_yaml *value)

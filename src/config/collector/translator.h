@@ -7,6 +7,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "pdata/fields.h"
 
 enum { WEIR_MAX_PROBLEMS = 256 };
 
@@ -66,17 +67,15 @@ void weir_apply_rules_to_each(weir_translator *t, const weir_rule *table, const 
 
 /* ---- Parts ---- */
 
-enum { WEIR_PIPELINE_SIGNALS = 3, WEIR_ONLY_LOGS = 1, WEIR_LOGS_AND_METRICS = 5 };
-extern const char *const weir_pipeline_signals[WEIR_PIPELINE_SIGNALS]; /* logs, traces, metrics */
-
 /* A table of these ends with {0}. */
 typedef struct weir_part_type {
     const char *name;
     const char *native; /* The node's type, or NULL if the part needs no node. */
     const weir_rule *rules;
     void (*finish)(weir_translator *t, weir_part *part); /* After the rules. Optional. */
-    /* For a receiver. With no `signals` it can take any, and takes only those that it is used for.
-     * `waiter` says who learns the outcome, if not a sender who waits for it. */
+    /* For a receiver. `signals` has a bit for each that it always takes; with none it takes just
+     * those that it is used for. `waiter` says who learns the outcome, if not a sender who waits
+     * for it. */
     uint32_t signals;
     const char *waiter;
 } weir_part_type;
