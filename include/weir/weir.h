@@ -258,8 +258,8 @@ libweir_status libweir_engine_start(const char *config, const libweir_engine_opt
 libweir_status libweir_engine_reload(libweir_engine *engine, const char *config,
                                      libweir_error *err);
 /* Gives a request to a node of the type receiver:embedded, and waits for the outcome. `receiver` is
- * its id, or GROUP/PIPELINE/ID. Any number of threads may call this, also during a reload or a
- * stop. */
+ * its id, or GROUP/PIPELINE/ID, which it must be if several have that id. Any number of threads may
+ * call this, also during a reload or a stop. */
 libweir_outcome libweir_engine_send(libweir_engine *engine, const char *receiver,
                                     const libweir_request *request, uint32_t timeout_ms);
 /* Waits for what is in flight, up to the configuration's drain_timeout, and nacks the rest. */

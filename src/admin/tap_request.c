@@ -37,11 +37,11 @@ static weir_status read_parameters(weir_str query, weir_arena *arena, parameters
     return WEIR_OK;
 }
 
-/* The node that `name` is the full name of, or else the only one with that id. */
+/* The node that the log calls `name`, or else the only one that it could mean. */
 static const weir_component *find_node(const weir_blueprint *blueprint, const char *name,
                                        weir_error *err)
 {
-    const weir_component *by_id = NULL;
+    const weir_component *only = NULL;
     size_t matches = 0;
     char choices[WEIR_ERROR_SIZE / 2] = "";
     for (size_t i = 0; i < blueprint->config.pipelines.count; i++) {
@@ -49,11 +49,11 @@ static const weir_component *find_node(const weir_blueprint *blueprint, const ch
         for (size_t j = 0; j < pipeline->spec->nodes.count; j++) {
             const weir_component *node = &pipeline->components[j];
             if (strcmp(node->name, name) == 0) return node;
-            if (strcmp(node->spec->id, name) == 0 && matches++ == 0) by_id = node;
+            if (weir_node_is_named(pipeline->spec, node->spec, name) && matches++ == 0) only = node;
             weir_append_name(choices, sizeof choices, node->name);
         }
     }
-    if (matches == 1) return by_id;
+    if (matches == 1) return only;
     weir_fail(err, WEIR_INVALID, "%s named '%.100s'; choose from: %s",
               matches == 0 ? "no node is" : "several nodes are", name, choices);
     return NULL;

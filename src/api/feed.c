@@ -2,6 +2,8 @@
  * batch, and later posts the outcome. So the queues are bounded by the number of threads. */
 #include "api/feed.h"
 
+#include "engine/blueprint.h"
+
 #include <uv.h>
 
 typedef struct inlet {
@@ -23,14 +25,21 @@ static weir_feed *feed_of(const weir_node *node)
     return WEIR_CONTAINER_OF(node->component->type, weir_feed, type);
 }
 
-/* ---- On a core ---- */
-
 static void answer(void *context, const libweir_outcome *outcome)
 {
     delivery *d = context;
     d->outcome = *outcome;
     uv_sem_post(&d->answered);
 }
+
+static void refuse(delivery *d, weir_status status, const weir_error *err)
+{
+    weir_outcome refusal = weir_nack_of(status, err);
+    libweir_outcome told = weir_public_outcome(&refusal);
+    answer(d, &told);
+}
+
+/* ---- On a core ---- */
 
 static weir_status submit(weir_node *node, delivery *d, weir_error *err)
 {
@@ -55,10 +64,7 @@ static void take_queue(weir_node *node)
     for (delivery *d; (d = next_delivery(node)) != NULL;) {
         weir_error err;
         weir_status status = submit(node, d, &err);
-        if (status == WEIR_OK) continue;
-        weir_outcome refusal = weir_nack_of(status, &err);
-        libweir_outcome told = weir_public_outcome(&refusal);
-        answer(d, &told);
+        if (status != WEIR_OK) refuse(d, status, &err);
     }
 }
 
@@ -100,40 +106,53 @@ void weir_feed_init(weir_feed *feed)
 
 static bool is_named(const weir_component *component, const char *name)
 {
-    const weir_pipeline_config *pipeline = component->pipeline->spec;
-    weir_str rest = weir_str_of(name);
-    return weir_str_is(rest, component->spec->id) ||
-           (weir_str_is(weir_str_cut(&rest, '/'), pipeline->group) &&
-            weir_str_is(weir_str_cut(&rest, '/'), pipeline->id) &&
-            weir_str_is(rest, component->spec->id));
+    return weir_node_is_named(component->pipeline->spec, component->spec, name);
 }
 
-/* The cores take turns. The lock is held. */
-static bool enqueue(weir_feed *feed, const char *receiver, delivery *d)
+/* Whether another receiver of this type, in the same configuration, also goes by `name`. */
+static bool is_ambiguous(const weir_component *found, const char *name)
+{
+    const weir_blueprint *blueprint = found->pipeline->blueprint;
+    for (size_t i = 0; i < blueprint->config.pipelines.count; i++) {
+        const weir_pipeline *pipeline = &blueprint->pipelines[i];
+        for (size_t j = 0; j < pipeline->component_count; j++) {
+            const weir_component *other = &pipeline->components[j];
+            if (other != found && other->type == found->type && is_named(other, name)) return true;
+        }
+    }
+    return false;
+}
+
+/* The cores take turns. The lock is held. A failure is the program's and not the data's, so the
+ * request may be sent again. */
+static weir_status enqueue(weir_feed *feed, const char *receiver, delivery *d, weir_error *err)
 {
     WEIR_LIST_EACH (link, &feed->inlets) {
         inlet *in = WEIR_CONTAINER_OF(link, inlet, link);
         if (!is_named(in->node->component, receiver)) continue;
+        if (is_ambiguous(in->node->component, receiver))
+            return weir_fail(err, WEIR_UNAVAILABLE,
+                             "several receivers are named '%s'; give GROUP/PIPELINE/ID", receiver);
         weir_list_remove(link);
         weir_list_append(&feed->inlets, link);
         weir_list_append(&in->queue, &d->link);
         weir_node_wake(in->node);
-        return true;
+        return WEIR_OK;
     }
-    return false;
+    return weir_fail(err, WEIR_UNAVAILABLE, "no receiver:embedded named '%s' is running", receiver);
 }
 
 libweir_outcome weir_feed_send(weir_feed *feed, const char *receiver,
                                const libweir_request *request, uint32_t timeout_ms)
 {
-    weir_outcome absent =
-        weir_nack(WEIR_RETRYABLE, "no receiver:embedded named '%s' is running", receiver);
-    delivery d = {request, timeout_ms, .outcome = weir_public_outcome(&absent)};
+    delivery d = {request, timeout_ms};
+    weir_error err;
     uv_sem_init(&d.answered, 0);
     pthread_mutex_lock(&feed->lock);
-    bool queued = enqueue(feed, receiver, &d);
+    weir_status status = enqueue(feed, receiver, &d, &err);
     pthread_mutex_unlock(&feed->lock);
-    if (queued) uv_sem_wait(&d.answered);
+    if (status != WEIR_OK) refuse(&d, status, &err);
+    uv_sem_wait(&d.answered);
     uv_sem_destroy(&d.answered);
     return d.outcome;
 }

@@ -128,8 +128,7 @@ static weir_status find_receiver(const weir_blueprint *blueprint, const test_cas
             const weir_component *each = &pipeline->components[i];
             if (each->spec->kind != WEIR_RECEIVER) continue;
             weir_append_name(names, sizeof names, each->name);
-            if (c->receiver != NULL && strcmp(c->receiver, each->name) != 0 &&
-                strcmp(c->receiver, each->spec->id) != 0)
+            if (c->receiver != NULL && !weir_node_is_named(pipeline->spec, each->spec, c->receiver))
                 continue;
             *out = each;
             found++;

@@ -109,3 +109,22 @@ weir_status weir_config_read(weir_option_reader *reader, const weir_yaml *root, 
     WEIR_TRY(read_log_level(block.log_filter, out, err));
     return read_groups(reader, &block, out, err);
 }
+
+/* An id may itself have slashes, so the name is not cut at them. */
+static bool take_part(weir_str *name, const char *id)
+{
+    weir_str rest = weir_str_skip(*name, strlen(id));
+    bool found =
+        weir_str_starts_with(*name, weir_str_of(id)) && weir_str_starts_with(rest, WEIR_STR("/"));
+    *name = weir_str_skip(rest, 1);
+    return found;
+}
+
+bool weir_node_is_named(const weir_pipeline_config *pipeline, const weir_node_config *node,
+                        const char *name)
+{
+    weir_str rest = weir_str_of(name);
+    return weir_str_is(rest, node->id) ||
+           (take_part(&rest, pipeline->group) && take_part(&rest, pipeline->id) &&
+            weir_str_is(rest, node->id));
+}

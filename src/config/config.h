@@ -115,6 +115,10 @@ typedef struct weir_config {
 WEIR_NODISCARD weir_status weir_config_read(weir_option_reader *reader, const weir_yaml *root,
                                             weir_config *out, weir_error *err);
 
+/* Whether `name` is the node's id, or its GROUP/PIPELINE/ID. Only the second is unique. */
+bool weir_node_is_named(const weir_pipeline_config *pipeline, const weir_node_config *node,
+                        const char *name);
+
 /* Parses the value of --core-id-range: "0-3,5", where "0..3" and "0..=3" also mean 0-3. */
 WEIR_NODISCARD weir_status weir_core_ranges_parse(const char *text, weir_arena *arena,
                                                   weir_core_allocation *out, weir_error *err);

@@ -65,6 +65,12 @@ def test_records_match_in_any_order_and_each_only_once(lab):
     assert [line[:4] for line in result.stdout.splitlines() if "case" in line] == ["ok  ", "FAIL", "FAIL"]
 
 
+@pytest.mark.parametrize("receiver", ["source", "main/main/source"])
+def test_a_receiver_is_named_by_its_id_or_in_full(lab, receiver):
+    result = run(lab, SPLIT, {"receiver": receiver, "logs": [{}], "expect": {"default0": [{}]}})
+    assert result.stdout.endswith("1 passed, 0 failed\n")
+
+
 def test_a_value_must_have_the_type_that_is_written(lab):
     pipeline = config.chain(IN, config.transform("logs | set body = body as Double"), OUT)
     result = run(lab, pipeline, *({"logs": [{"body": 3}], "expect": {"n2": [{"body": each}]}} for each in (3.0, 3)))

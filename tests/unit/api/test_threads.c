@@ -281,9 +281,28 @@ TEST(a_failed_start_names_its_cause_and_a_failed_reload_changes_nothing)
     libweir_engine_destroy(engine);
 }
 
+#define RECORDED_AS(name) \
+    "{" EMBEDDED_TO("{type: 'urn:test:exporter:record', config: {name: " name "}}") "}"
+
+TEST(an_id_that_two_pipelines_have_reaches_neither)
+{
+    start("yaml:{version: otel_dataflow/v1, groups: {g/h: {pipelines: "
+          "{p: " RECORDED_AS("a") ", q: " RECORDED_AS("b") "}}}}");
+    libweir_outcome outcome = send_number(0);
+    assert_int_equal(outcome.verdict, LIBWEIR_RETRYABLE);
+    assert_contains(outcome.reason, "several receivers are named 'in'");
+
+    numbered n;
+    outcome = libweir_engine_send(engine, "g/h/p/in", write_request(&n, 0), PATIENCE_MS);
+    assert_int_equal(outcome.verdict, LIBWEIR_ACK);
+    libweir_engine_destroy(engine);
+    assert_true(arrivals[0][0] == 1 && arrivals[1][0] == 0);
+}
+
 TEST_MAIN(cmocka_unit_test(each_sender_gets_its_own_outcome_through_reloads),
           cmocka_unit_test(a_retry_on_another_core_skips_the_port_that_has_acked),
           cmocka_unit_test(a_programs_processor_is_acked_only_when_all_its_outputs_are),
           cmocka_unit_test(a_programs_receiver_is_woken_on_its_core_and_hears_each_outcome),
           cmocka_unit_test(a_message_that_a_node_forgets_is_nacked_at_the_stop),
-          cmocka_unit_test(a_failed_start_names_its_cause_and_a_failed_reload_changes_nothing))
+          cmocka_unit_test(a_failed_start_names_its_cause_and_a_failed_reload_changes_nothing),
+          cmocka_unit_test(an_id_that_two_pipelines_have_reaches_neither))
