@@ -274,6 +274,7 @@ static weir_status load(tester *t, const char *path, const char *config, test_fi
 {
     weir_yaml *root;
     WEIR_TRY(weir_yaml_load(path, &t->arena, &root, err));
+    WEIR_TRY(weir_yaml_substitute(root, WEIR_YAML_NATIVE, &t->arena, err));
     WEIR_TRY(weir_options_parse(&(weir_option_reader){&t->arena}, file_options, root, file, err));
 
     int64_t now_ns = time(NULL) * (int64_t)WEIR_SECOND_NS;

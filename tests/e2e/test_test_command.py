@@ -71,6 +71,11 @@ def test_a_receiver_is_named_by_its_id_or_in_full(lab, receiver):
     assert result.stdout.endswith("1 passed, 0 failed\n")
 
 
+def test_placeholders_are_replaced_as_in_a_configuration(lab):
+    case = {"logs": [{"body": "${env:WEIR_UNSET:-paid} $$5"}], "expect": {"default0": [{"body": "paid $5"}]}}
+    assert run(lab, SPLIT, case).stdout.endswith("1 passed, 0 failed\n")
+
+
 def test_a_value_must_have_the_type_that_is_written(lab):
     pipeline = config.chain(IN, config.transform("logs | set body = body as Double"), OUT)
     result = run(lab, pipeline, *({"logs": [{"body": 3}], "expect": {"n2": [{"body": each}]}} for each in (3.0, 3)))
