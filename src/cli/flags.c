@@ -100,7 +100,7 @@ static const weir_option *find(const weir_usage *usage, weir_str word)
 }
 
 /* Reads the flag at `argv[0]`, and returns how many more arguments that took. */
-static int read_flag(const weir_usage *usage, char **argv, void *out)
+static int read_flag(const weir_usage *usage, char **argv, bool *has_input, void *out)
 {
     const char *equals = strchr(argv[0], '=');
     weir_str word = {argv[0], strcspn(argv[0], "=")};
@@ -112,6 +112,10 @@ static int read_flag(const weir_usage *usage, char **argv, void *out)
     bool takes_next = equals == NULL && flag->kind != WEIR_OPTION_BOOL;
     if (takes_next && argv[1] == NULL)
         exit(weir_usage_error(usage, "--%s needs a value", flag->name));
+    if (weir_str_is(weir_str_of(usage->input_flag), flag->name)) {
+        if (*has_input) exit(weir_usage_error(usage, "--%s may be given only once", flag->name));
+        *has_input = true;
+    }
 
     set(usage, flag, takes_next ? argv[1] : equals != NULL ? equals + 1 : "true", out);
     if (flag->present_at > 0) ((bool *)out)[flag->present_at - 1] = true;
@@ -124,14 +128,14 @@ weir_strings weir_flags_parse(const weir_usage *usage, int argc, char **argv, vo
         if (flag->default_text != NULL) set(usage, flag, flag->default_text, out);
     }
     size_t count = 0;
-    bool flags_ended = false;
+    bool flags_ended = false, has_input = false;
     for (int i = 1; i < argc; i++) {
         if (flags_ended || argv[i][0] != '-' || argv[i][1] == '\0')
             argv[++count] = argv[i];
         else if (strcmp(argv[i], "--") == 0)
             flags_ended = true;
         else
-            i += read_flag(usage, argv + i, out);
+            i += read_flag(usage, argv + i, &has_input, out);
     }
     if (count > usage->max_operands)
         exit(weir_usage_error(usage, "unexpected argument '%s'", argv[usage->max_operands + 1]));

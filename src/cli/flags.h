@@ -11,6 +11,9 @@ typedef struct weir_usage {
     size_t min_operands, max_operands;
     const char *description;
     const weir_option *flags; /* Of the kinds from BOOL to STRINGS, or NULL. */
+    /* Of a flag that is repeated, the last counts. Not so for this one, which names the input: a
+     * user who gives two expects both to be read. It may be NULL. */
+    const char *input_flag;
 } weir_usage;
 
 extern const weir_choice weir_signal_choices[];

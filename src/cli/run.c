@@ -49,6 +49,7 @@ static const weir_usage usage = {
                    "SIGTERM or SIGINT drains and exits; SIGHUP reloads the configuration.\n\n"
                    "Other commands, each with its own --help:" WEIR_COMMANDS(DESCRIBE),
     .flags = flag_table,
+    .input_flag = "config",
 };
 
 typedef struct runner {

@@ -63,6 +63,7 @@ static const weir_usage usage = {
         "Sends a file or generated load to ENDPOINT, such as 127.0.0.1:4317 or an https:// URL,\n"
         "and reports what was acked. The exit status is 0 only if all of it was.",
     .flags = flag_table,
+    .input_flag = "file",
 };
 
 static const char skeleton[] = "version: otel_dataflow/v1\n"

@@ -40,6 +40,7 @@ static const weir_usage usage = {
                    "        split[\"errors\"]: [{body: card declined}]\n"
                    "        archive: []",
     .flags = flag_table,
+    .input_flag = "config",
 };
 
 typedef struct test_case {

@@ -54,6 +54,8 @@ def test_version_and_help(lab):
         (["--num-cores", "many"], "many"),
         (["--core-id-range", "3-1"], "3-1"),
         (["--num-cores", "1", "--core-id-range", "0"], "not both"),
+        (["--config", "base.yaml", "-c", "extra.yaml"], "--config may be given only once"),
+        (["send", "-f", "a.jsonl", "-f", "b.jsonl", "127.0.0.1:1"], "--file may be given only once"),
     ],
 )
 def test_a_mistake_in_the_arguments_is_explained(lab, arguments, advice):
