@@ -1,5 +1,7 @@
 #include "config/headers.h"
 
+#include "net/headers.h"
+
 /* A name that is sent must be a token (RFC 9110, 5.6.2), or it could end the header early. */
 static weir_status check_name(const void *member, weir_error *err)
 {
@@ -15,6 +17,18 @@ static weir_status check_names(const void *member, weir_error *err)
     const weir_strings *names = member;
     for (size_t i = 0; i < names->count; i++)
         WEIR_TRY(check_name(&names->items[i], err));
+    return WEIR_OK;
+}
+
+/* Or the exporter would start, and then refuse every batch. */
+static weir_status check_setters(const void *member, weir_error *err)
+{
+    const weir_header_setters *setters = member;
+    for (size_t i = 0; i < setters->count; i++) {
+        const weir_header_setter *setter = &setters->items[i];
+        weir_header header = {weir_str_of(setter->name), weir_str_of(setter->fallback)};
+        WEIR_TRY(weir_header_check(header, err));
+    }
     return WEIR_OK;
 }
 
@@ -127,6 +141,7 @@ const weir_option weir_header_propagation_options[] = {
     {"overrides", WEIR_FIELD(BLOCKS, weir_header_propagation, overrides), .table = override_options,
      .help = "Rules for particular headers. The first that matches decides."},
     {"set", WEIR_FIELD(BLOCKS, weir_header_propagation, setters), .table = setter_options,
+     .check = check_setters,
      .help = "Headers to send under a name of their own, whatever the rules above say."},
     {0},
 };

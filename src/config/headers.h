@@ -42,6 +42,8 @@ typedef struct weir_header_setter {
     const char *fallback; /* Or NULL. */
 } weir_header_setter;
 
+typedef WEIR_LIST_OF(weir_header_setter) weir_header_setters;
+
 /* A zeroed policy sends nothing. */
 typedef struct weir_header_propagation {
     weir_header_selector selector;
@@ -49,7 +51,7 @@ typedef struct weir_header_propagation {
     weir_header_action action;
     weir_header_naming naming;
     WEIR_LIST_OF(weir_header_override) overrides;
-    WEIR_LIST_OF(weir_header_setter) setters;
+    weir_header_setters setters;
 } weir_header_propagation;
 
 extern const weir_option weir_header_capture_options[];
