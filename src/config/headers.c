@@ -50,8 +50,7 @@ static const weir_option rule_options[] = {
      .check = check_names, .help = "The headers to capture, in any case."},
     {"store_as", WEIR_FIELD(STRING, weir_capture_rule, store_as), .check = check_name,
      .help = "The name to keep them under. By default it is their own, in lower case."},
-    {"sensitive", WEIR_FIELD(BOOL, weir_capture_rule, sensitive), .default_text = "false",
-     .help = "Marks the value as a secret."},
+    {"sensitive", WEIR_IGNORED("weir logs no header's value")},
     {"value_kind", WEIR_IGNORED("a value is passed on exactly as it came")},
     {0},
 };

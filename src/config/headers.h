@@ -6,7 +6,6 @@
 typedef struct weir_capture_rule {
     weir_strings match_names;
     const char *store_as; /* NULL to store a header under the name that matched, in lower case. */
-    bool sensitive;
 } weir_capture_rule;
 
 typedef struct weir_header_capture {

@@ -25,9 +25,6 @@ void weir_capture_needed_headers(weir_translator *t, weir_part *receiver)
     weir_yaml *rules =
         weir_put(t, receiver->node, "header_capture/headers", weir_make(t, WEIR_YAML_LIST));
     for (const weir_yaml *name = t->captured->first; name != NULL; name = name->next) {
-        weir_yaml *rule = weir_push(t, rules, weir_make(t, WEIR_YAML_MAP));
-        weir_put(t, rule, "match_names", name);
-        if (weir_is_among(name, "authorization cookie"))
-            weir_put_text(t, rule, "sensitive", "true");
+        weir_put(t, weir_push(t, rules, weir_make(t, WEIR_YAML_MAP)), "match_names", name);
     }
 }

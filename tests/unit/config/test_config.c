@@ -56,7 +56,7 @@ TEST(a_full_file_is_read)
     assert_int_equal(config.engine.drain_timeout_ns, 25 * WEIR_SECOND_NS);
     assert_true(config.memory_limiter.present && !config.memory_limiter.observe_only);
     assert_int_equal(config.memory_limiter.hard_limit_bytes, WEIR_GIB);
-    assert_int_equal(warning_count(), 1);
+    assert_int_equal(warning_count(), 2);
 
     const weir_pipeline_config *pipeline = &config.pipelines.items[0];
     const weir_node_config *in = &pipeline->nodes.items[0];
