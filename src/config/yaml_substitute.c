@@ -1,6 +1,5 @@
 /* Placeholders are replaced in parsed values, not in the file's text. So a comment is never looked
  * at, and a password with a quote or a colon in it cannot change the document's shape. */
-#include "base/utf8.h"
 #include "config/text.h"
 
 #include <stdlib.h>
@@ -43,16 +42,17 @@ static weir_status expand_variable(expander *e, weir_str body)
     return WEIR_OK;
 }
 
-/* A byte order mark, and the line break that ends most files, are not part of the value. */
+/* The line break that ends most files is not part of the value. */
 static weir_status expand_file(expander *e, weir_str name)
 {
     const char *path = weir_arena_copy(e->arena, name);
     if (path == NULL) return weir_fail_memory(e->err);
-    weir_str content;
-    WEIR_TRY(weir_text_read_file(path, e->arena, &content, e->err));
+    weir_str bytes, content;
+    WEIR_TRY(weir_text_read_file(path, e->arena, &bytes, e->err));
+    weir_status status = weir_text_decode(bytes, e->arena, &content, e->err);
+    if (status != WEIR_OK) return weir_fail_within(e->err, status, "%s", path);
     if (memchr(content.ptr, 0, content.len) != NULL)
         return weir_fail(e->err, WEIR_INVALID, "%s contains a NUL byte", path);
-    content = weir_utf8_skip_bom(content);
     if (weir_str_ends_with(content, WEIR_STR("\n"))) content.len--;
     if (weir_str_ends_with(content, WEIR_STR("\r"))) content.len--;
     weir_write_str(&e->text, content);

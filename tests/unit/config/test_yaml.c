@@ -162,6 +162,24 @@ TEST(a_document_comes_from_a_file_a_variable_or_the_argument)
     assert_contains(failure(weir_yaml_load("env:WEIR_UNSET", &arena, &root, &err)), "is not set");
 }
 
+TEST(a_file_in_a_placeholder_reads_the_same_however_it_was_saved)
+{
+    static const weir_str forms[] = {
+        WEIR_STR_INIT("xé"),
+        WEIR_STR_INIT("\xEF\xBB\xBFxé\r\n"),
+        WEIR_STR_INIT("\xFF\xFEx\0\xE9\0\r\0\n\0"),
+    };
+    for (size_t i = 0; i < WEIR_COUNT_OF(forms); i++) {
+        char path[] = "/tmp/weir-yaml-XXXXXX";
+        int fd = mkstemp(path);
+        assert_int_equal(write(fd, forms[i].ptr, forms[i].len), forms[i].len);
+        close(fd);
+        const char *value = expand(weir_arena_format(&arena, "${file:%s}", path), WEIR_YAML_NATIVE);
+        unlink(path);
+        assert_string_equal(value, "xé");
+    }
+}
+
 TEST(a_character_of_a_value_is_found_in_the_file)
 {
     static const struct {
@@ -210,5 +228,6 @@ TEST_MAIN(CASE(nodes_know_their_kind_and_place),
           CASE(bad_documents_are_explained), CASE(expansion_and_depth_are_limited),
           CASE(a_file_loads_the_same_however_it_was_saved), CASE(placeholders_are_replaced_once),
           CASE(a_document_comes_from_a_file_a_variable_or_the_argument),
+          CASE(a_file_in_a_placeholder_reads_the_same_however_it_was_saved),
           CASE(a_character_of_a_value_is_found_in_the_file),
           CASE(printing_keeps_placeholders_and_quotes_what_needs_it))
