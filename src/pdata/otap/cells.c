@@ -55,8 +55,7 @@ static weir_status fill(weir_otap_cleaning *c, const weir_otap_column_schema *sc
     weir_array *old = *column;
     if (!has_null_among(old, wanted, rows)) return WEIR_OK;
     if (old != NULL && old->dictionary == NULL && wanted == NULL) {
-        *column = weir_array_clone(pool, old);
-        weir_array_unref(old);
+        weir_array_replace(column, weir_array_clone(pool, old));
         if (*column == NULL) return weir_fail_memory(c->err);
         weir_slice_release(&(*column)->validity);
         (*column)->null_count = 0;
@@ -96,8 +95,7 @@ static weir_status select_values(weir_otap_cleaning *c, const weir_otap_table_sc
             REPLACE(&columns[i], weir_array_mask, c->arena->pool, selected, &columns[i], c->err);
             WEIR_TRY(fill(c, &schema->columns[i], selected, table->rows, &columns[i]));
         } else {
-            weir_array_unref(columns[i]);
-            columns[i] = NULL;
+            weir_array_replace(&columns[i], NULL);
         }
     }
     return WEIR_OK;

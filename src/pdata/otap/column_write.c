@@ -166,9 +166,7 @@ weir_status weir_otap_swap_dictionary(weir_pool *pool, weir_array **column, weir
         weir_array_unref(dictionary);
         return weir_fail_memory(err);
     }
-    weir_array_unref(swapped->dictionary);
-    swapped->dictionary = dictionary;
-    weir_array_unref(*column);
-    *column = swapped;
+    weir_array_replace(&swapped->dictionary, dictionary);
+    weir_array_replace(column, swapped);
     return WEIR_OK;
 }

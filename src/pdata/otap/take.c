@@ -94,9 +94,7 @@ static weir_status take_tables(const weir_otap_batch *batch, weir_level level, c
 {
     const uint8_t *masks[WEIR_OTAP_TABLE_COUNT] = {0};
     weir_otap_table_id above = WEIR_OTAP_NO_TABLE;
-    for (weir_otap_table_id id = 0; id < WEIR_OTAP_TABLE_COUNT; id++) {
-        if (weir_otap_schemas[id].level != level || !weir_otap_signal_has(batch->base.signal, id))
-            continue;
+    WEIR_OTAP_EACH_TABLE (id, batch->base.signal, level) {
         masks[id] = mask;
         mask += batch->tables[id].rows;
         above = weir_otap_schemas[id].parent;

@@ -74,8 +74,7 @@ static weir_status repair(weir_pool *pool, bool is_cbor, weir_array **column, we
     WEIR_TRY(status);
 
     if (plain != old) return weir_otap_swap_dictionary(pool, column, repaired, err);
-    weir_array_unref(old);
-    *column = repaired;
+    weir_array_replace(column, repaired);
     return WEIR_OK;
 }
 
