@@ -12,6 +12,9 @@ enum {
     MIN_SEARCHED_BYTES = 64,
     SEARCH_GAIN_DIVISOR = 256, /* A search must save this share of a buffer, besides a word. */
     HABIT_USES = 32,
+    /* A larger buffer has more distant repeats, so past this growth a habit is out of date. */
+    HABIT_GROWTH = 4,
+    HABIT_SLACK_BYTES = 1024,
     ZSTD_LEVEL = 1,
 };
 
@@ -51,13 +54,14 @@ static weir_str search(body *b, weir_str raw)
     if (raw.len < MIN_SEARCHED_BYTES) return (weir_str){0};
     const weir_ipc_writer *writer = b->writer;
     size_t capacity = weir_compress_bound(writer->codec, raw.len), size = 0;
-    char *room = borrow(b, capacity);
-    if (room == NULL) return (weir_str){0};
+    char *room = weir_alloc(b->arena.pool, capacity), *frame = NULL;
     int level = writer->codec == WEIR_CODEC_ZSTD ? ZSTD_LEVEL : 0;
-    if (weir_compress_into(writer->codecs, writer->codec, level, raw, room, capacity, &size,
-                           NULL) != WEIR_OK)
-        writer->out->failed = true;
-    return (weir_str){room, size};
+    if (room != NULL && weir_compress_into(writer->codecs, writer->codec, level, raw, room,
+                                           capacity, &size, NULL) == WEIR_OK)
+        frame = weir_arena_copy(&b->arena, (weir_str){room, size}); /* Often far smaller. */
+    weir_free(room);
+    writer->out->failed |= frame == NULL;
+    return (weir_str){frame, frame != NULL ? size : 0};
 }
 
 /* A frame of runs takes a fraction of the time of a search, so it is used unless a search, which is
@@ -66,7 +70,8 @@ static weir_str compress(body *b, weir_str raw, size_t stride, struct weir_ipc_h
 {
     if (b->writer->codec != WEIR_CODEC_ZSTD || stride == 0 || raw.len > WEIR_RUN_FRAME_MAX_INPUT)
         return search(b, raw);
-    bool is_known = habit->uses_left > 0;
+    bool is_known = habit->uses_left > 0 &&
+                    raw.len <= (size_t)habit->tried_bytes * HABIT_GROWTH + HABIT_SLACK_BYTES;
     habit->uses_left -= is_known;
     if (is_known && habit->needs_search && raw.len >= MIN_SEARCHED_BYTES) return search(b, raw);
 
@@ -76,7 +81,8 @@ static weir_str compress(body *b, weir_str raw, size_t stride, struct weir_ipc_h
     if (is_known || size < MIN_SEARCHED_BYTES + worthwhile) return runs;
 
     weir_str searched = search(b, raw);
-    *habit = (struct weir_ipc_habit){searched.len + IPC_ALIGNMENT + worthwhile <= size, HABIT_USES};
+    *habit = (struct weir_ipc_habit){searched.len + IPC_ALIGNMENT + worthwhile <= size, HABIT_USES,
+                                     (uint32_t)raw.len};
     return searched.len < size ? searched : runs;
 }
 

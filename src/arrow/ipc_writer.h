@@ -7,8 +7,9 @@
 /* What has been learnt of how best to compress a field's buffers. It starts out zeroed. */
 typedef struct weir_ipc_habits {
     struct weir_ipc_habit {
-        bool needs_search; /* libzstd did clearly better than a frame of runs. */
-        uint8_t uses_left; /* Until both are tried again. */
+        bool needs_search;    /* libzstd did clearly better than a frame of runs. */
+        uint8_t uses_left;    /* Until both are tried again. */
+        uint32_t tried_bytes; /* The size of the buffer on which they were last tried. */
     } column[WEIR_BUFFER_COUNT], dictionary[WEIR_BUFFER_COUNT];
 } weir_ipc_habits;
 

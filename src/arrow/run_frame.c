@@ -9,13 +9,14 @@
 enum {
     MIN_RUN = 3,
     MAX_CODES = 53,
-    TABLE_LOG = 6,
+    MIN_TABLE_LOG = 5,
+    MAX_TABLE_LOG = 6,
     MIN_DESCRIBED_SEQUENCES = 12, /* For fewer, describing a table costs more than it saves. */
     MAX_HEADER_BYTES = 256,       /* Of the frame, the block, its sections and its tables. */
     MAX_SEQUENCE_BYTES = 7,
     SHORT_COPY_BYTES = 16,
 };
-enum { BLOCK_RLE = 1, BLOCK_COMPRESSED = 2 };
+enum { LAST_BLOCK = 1, BLOCK_RLE = 1, BLOCK_COMPRESSED = 2 };
 enum { MODE_PREDEFINED, MODE_RLE, MODE_DESCRIBED };
 enum { LITERALS, OFFSET, MATCH, NUMBERS }; /* In the order of their tables. */
 
@@ -31,7 +32,7 @@ typedef struct tally {
 
 typedef struct coder {
     unsigned log;
-    uint8_t next_states[1 << TABLE_LOG];
+    uint8_t next_states[1 << MAX_TABLE_LOG];
     struct transition {
         uint32_t bits_bias; /* Added to a state, it gives the bits to write in its upper half. */
         int16_t state_bias;
@@ -99,7 +100,7 @@ static char *put_number(char *at, uint32_t value, size_t size)
 /* `used` has a bit for each code that has a share. */
 static void build_coder(const int8_t *shares, uint64_t used, unsigned log, coder *out)
 {
-    uint8_t spread[1 << TABLE_LOG], filled[MAX_CODES];
+    uint8_t spread[1 << MAX_TABLE_LOG], filled[MAX_CODES];
     unsigned size = 1U << log, end = size, step = size / 2 + size / 8 + 3, at = 0, total = 0;
     for (uint64_t left = used; left != 0; left &= left - 1)
         if (shares[__builtin_ctzll(left)] < 0) spread[--end] = (uint8_t)__builtin_ctzll(left);
@@ -132,11 +133,11 @@ __attribute__((constructor)) static void build_predefined_coders(void)
 }
 
 /* Section 4.1.1. */
-static char *describe_shares(const int8_t *shares, char *at)
+static char *describe_shares(const int8_t *shares, unsigned log, char *at)
 {
     bit_writer writer = {at};
-    put_bits(&writer, TABLE_LOG - 5, 4);
-    unsigned left = (1 << TABLE_LOG) + 1, width = TABLE_LOG + 1;
+    put_bits(&writer, log - MIN_TABLE_LOG, 4);
+    unsigned left = (1U << log) + 1, width = log + 1;
     for (size_t code = 0; left > 1; code++) {
         unsigned value = shares[code] + 1U, half = 1U << (width - 1), shorter = 2 * half - 1 - left;
         put_bits(&writer, value >= half ? value + shorter : value, width - (value < shorter));
@@ -172,7 +173,12 @@ static unsigned choose_coder(const tally *seen, uint32_t count, char **at, coder
     if (count < MIN_DESCRIBED_SEQUENCES) return MODE_PREDEFINED;
 
     int8_t shares[MAX_CODES] = {0};
-    unsigned spare = (1 << TABLE_LOG) - distinct, left = 1 << TABLE_LOG;
+    /* The smaller table takes half the time to build, and is as good while codes are few. */
+    unsigned log =
+        distinct <= 2 || (count < 1 << MAX_TABLE_LOG && distinct <= 1 << (MIN_TABLE_LOG - 1))
+            ? MIN_TABLE_LOG
+            : MAX_TABLE_LOG;
+    unsigned spare = (1U << log) - distinct, left = 1U << log;
     for (uint64_t others = seen->used ^ UINT64_C(1) << commonest; others != 0;
          others &= others - 1) {
         unsigned code = __builtin_ctzll(others);
@@ -180,8 +186,8 @@ static unsigned choose_coder(const tally *seen, uint32_t count, char **at, coder
         left -= shares[code];
     }
     shares[commonest] = (int8_t)left;
-    *at = describe_shares(shares, *at);
-    build_coder(shares, seen->used, TABLE_LOG, own);
+    *at = describe_shares(shares, log, *at);
+    build_coder(shares, seen->used, log, own);
     return MODE_DESCRIBED;
 }
 
@@ -257,16 +263,17 @@ static uint32_t find_edges(const uint64_t *same, size_t words, uint32_t *edges)
     return count;
 }
 
+static char *put_literals_header(char *at, uint32_t size)
+{
+    if (size < 32) return put_number(at, size << 3, 1);
+    if (size < 4096) return put_number(at, size << 4 | 1 << 2, 2);
+    return put_number(at, size << 4 | 3 << 2, 3);
+}
+
 static char *write_literals(weir_str raw, size_t stride, const uint32_t *edges, uint32_t count,
                             sequence *sequences, char *at)
 {
-    uint32_t size = (uint32_t)raw.len, done = 0;
-    for (size_t i = 0; i < count; i++)
-        size -= edges[i * 2 + 1] - edges[i * 2];
-    at = size < 32     ? put_number(at, size << 3, 1)
-         : size < 4096 ? put_number(at, size << 4 | 1 << 2, 2)
-                       : put_number(at, size << 4 | 3 << 2, 3);
-
+    uint32_t done = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t literals = edges[i * 2] + (uint32_t)stride - done;
         uint32_t match = edges[i * 2 + 1] - edges[i * 2] - MIN_RUN;
@@ -324,6 +331,34 @@ static char *write_frame_header(char *at, uint32_t size)
     return put_number(put_number(at, 0xa0, 1), size, 4);
 }
 
+/* `raw` has `count` runs, at least one. */
+static bool write_frame(weir_arena *arena, weir_str raw, size_t stride, const uint32_t *edges,
+                        uint32_t count, weir_str *out)
+{
+    uint32_t literal_bytes = (uint32_t)raw.len;
+    for (size_t i = 0; i < count; i++)
+        literal_bytes -= edges[i * 2 + 1] - edges[i * 2];
+    size_t most_bytes = MAX_HEADER_BYTES + literal_bytes + (size_t)count * MAX_SEQUENCE_BYTES;
+    sequence *sequences = weir_arena_alloc(arena, count * sizeof *sequences + most_bytes, 1);
+    if (sequences == NULL) return false;
+    char *frame = (char *)(sequences + count);
+
+    char *header = write_frame_header(frame, (uint32_t)raw.len), *block = header + 3, *end;
+    uint32_t descriptor;
+    if (edges[1] - edges[0] == raw.len - stride && memcmp(raw.ptr, raw.ptr + 1, stride) == 0) {
+        end = put_number(block, (uint8_t)raw.ptr[0], 1);
+        descriptor = BLOCK_RLE << 1 | (uint32_t)raw.len << 3;
+    } else {
+        end = write_literals(raw, stride, edges, count, sequences,
+                             put_literals_header(block, literal_bytes));
+        end = write_sequence_section(sequences, count, end);
+        descriptor = BLOCK_COMPRESSED << 1 | (uint32_t)(end - block) << 3;
+    }
+    memcpy(header, &(uint32_t){descriptor | LAST_BLOCK}, 3);
+    if ((size_t)(end - frame) < raw.len) *out = (weir_str){frame, end - frame};
+    return true;
+}
+
 bool weir_run_frame(weir_arena *arena, weir_str raw, size_t stride, weir_str *out)
 {
     WEIR_ASSERT(raw.len <= WEIR_RUN_FRAME_MAX_INPUT && stride >= 1 && stride <= 16);
@@ -331,33 +366,15 @@ bool weir_run_frame(weir_arena *arena, weir_str raw, size_t stride, weir_str *ou
     if (raw.len < stride + MIN_RUN) return true;
     uint32_t compared = (uint32_t)(raw.len - stride);
     size_t words = weir_bitmap_words(compared), most_runs = raw.len / (MIN_RUN + 1) + 1;
-    size_t most_bytes = MAX_HEADER_BYTES + raw.len + most_runs * MAX_SEQUENCE_BYTES;
     uint64_t *same =
-        weir_alloc(arena->pool, (words + 1) * sizeof *same + most_bytes +
-                                    most_runs * (2 * sizeof(uint32_t) + sizeof(sequence)));
+        weir_alloc(arena->pool, (words + 1) * sizeof *same + most_runs * 2 * sizeof(uint32_t));
     if (same == NULL) return false;
     uint32_t *edges = (uint32_t *)(same + words + 1);
-    sequence *sequences = (sequence *)(edges + most_runs * 2);
-    char *frame = (char *)(sequences + most_runs);
 
     weir_scan->equal(raw.ptr + stride, raw.ptr, false, 1, compared, same);
     same[words] = 0;
     uint32_t count = find_edges(same, words, edges) / 2;
-    char *header = write_frame_header(frame, (uint32_t)raw.len), *block = header + 3, *end = NULL;
-    uint32_t descriptor = BLOCK_RLE << 1 | (uint32_t)raw.len << 3;
-    if (count == 1 && edges[1] - edges[0] == compared &&
-        memcmp(raw.ptr, raw.ptr + 1, stride) == 0) {
-        end = put_number(block, (uint8_t)raw.ptr[0], 1);
-    } else if (count > 0) {
-        end = write_literals(raw, stride, edges, count, sequences, block);
-        end = write_sequence_section(sequences, count, end);
-        descriptor = BLOCK_COMPRESSED << 1 | (uint32_t)(end - block) << 3;
-    }
-    bool is_smaller = end != NULL && (size_t)(end - frame) < raw.len;
-    if (is_smaller) {
-        memcpy(header, &(uint32_t){descriptor | 1 /* The last block. */}, 3);
-        *out = (weir_str){weir_arena_copy(arena, (weir_str){frame, end - frame}), end - frame};
-    }
+    bool had_memory = count == 0 || write_frame(arena, raw, stride, edges, count, out);
     weir_free(same);
-    return !is_smaller || out->ptr != NULL;
+    return had_memory;
 }

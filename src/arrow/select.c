@@ -121,6 +121,23 @@ weir_status weir_array_take(weir_pool *pool, const weir_array *array, const uint
     return deliver(take_into(pool, array, rows, taken, err), taken, out);
 }
 
+bool weir_rank_rows(weir_arena *arena, uint32_t *buckets, uint32_t count, size_t bucket_count)
+{
+    uint32_t *next = weir_arena_zeroed(arena, bucket_count, sizeof *next);
+    if (next == NULL) return false;
+    for (uint32_t i = 0; i < count; i++)
+        next[buckets[i]]++;
+    uint32_t place = 0;
+    for (size_t bucket = 0; bucket < bucket_count; bucket++) {
+        uint32_t size = next[bucket];
+        next[bucket] = place;
+        place += size;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        buckets[i] = next[buckets[i]]++;
+    return true;
+}
+
 /* ---- Mask and expand ---- */
 
 weir_status weir_array_mask(weir_pool *pool, weir_array *array, const void *bitmap,
@@ -140,12 +157,45 @@ weir_status weir_array_mask(weir_pool *pool, weir_array *array, const void *bitm
     return weir_builder_finish(&builder, array->length, out, err);
 }
 
+static WEIR_ALWAYS_INLINE void look_up(const weir_array *array, size_t width, char *to)
+{
+    const uint16_t *keys = weir_array_keys(array);
+    const char *entries = array->dictionary->values.ptr;
+    for (size_t word = 0; word < weir_bitmap_words(array->length); word++) {
+        uint64_t valid = weir_bitmap_word(array->validity.ptr, array->length, word);
+        for (; valid != 0; valid &= valid - 1) {
+            size_t row = word * 64 + __builtin_ctzll(valid);
+            memcpy(to + row * width, entries + keys[row] * width, width);
+        }
+    }
+}
+
+static weir_status expand_fixed(weir_pool *pool, const weir_array *array, weir_array **out,
+                                weir_error *err)
+{
+    void *values;
+    weir_array *plain = weir_array_fixed(pool, array->type, array->length, &values);
+    if (plain == NULL) return weir_fail_memory(err);
+    plain->null_count = array->null_count;
+    plain->validity = weir_slice_ref(array->validity);
+    if (array->null_count > 0) memset(values, 0, plain->values.len);
+    size_t width = weir_arrow_width(array->type);
+    switch (width) {
+    case 8: look_up(array, 8, values); break;
+    case 16: look_up(array, 16, values); break;
+    default: look_up(array, width, values);
+    }
+    return deliver(WEIR_OK, plain, out);
+}
+
 weir_status weir_array_expand(weir_pool *pool, weir_array *array, weir_array **out, weir_error *err)
 {
     if (array == NULL || array->dictionary == NULL) {
         *out = weir_array_ref(array);
         return WEIR_OK;
     }
+    *out = NULL;
+    if (weir_arrow_width(array->type) != 0) return expand_fixed(pool, array, out, err);
     weir_builder builder = weir_builder_on(pool, array->type, WEIR_LAYOUT_PLAIN, array->length);
     for (uint32_t row = 0; row < array->length; row++)
         weir_builder_copy(&builder, row, array, row);
@@ -188,17 +238,31 @@ static uint32_t list_used(const uint8_t *is_used, uint32_t entries, uint32_t *us
     return count;
 }
 
+weir_array *weir_array_rekeyed(weir_pool *pool, const weir_array *array, uint16_t **keys)
+{
+    weir_array *rekeyed = weir_array_clone(pool, array);
+    if (rekeyed == NULL) return NULL;
+    weir_slice_release(&rekeyed->arrived[WEIR_BUFFER_VALUES].raw);
+    weir_slice_release(&rekeyed->arrived[WEIR_BUFFER_VALUES].frame);
+    *keys = weir_array_buffer(pool, array->values.len, &rekeyed->values);
+    if (*keys != NULL) return rekeyed;
+    weir_array_unref(rekeyed);
+    return NULL;
+}
+
 static weir_status keep_entries(weir_pool *pool, const weir_array *array, const uint32_t *used,
                                 uint32_t count, const uint16_t *new_keys, weir_array **out,
                                 weir_error *err)
 {
-    weir_array *compact = weir_array_clone(pool, array);
+    /* If only the last entries go, the keys stay as they are. */
+    bool keeps_keys = count == 0 || used[count - 1] == count - 1;
+    uint16_t *to = NULL;
+    weir_array *compact =
+        keeps_keys ? weir_array_clone(pool, array) : weir_array_rekeyed(pool, array, &to);
     if (compact == NULL) return weir_fail_memory(err);
-    uint16_t *to = weir_array_buffer(pool, array->values.len, &compact->values);
-    if (to == NULL) return deliver(weir_fail_memory(err), compact, out);
     const uint16_t *from = weir_array_keys(array);
 #pragma GCC unroll 4
-    for (size_t row = 0, rows = array->length; row < rows; row++)
+    for (size_t row = 0, rows = keeps_keys ? 0 : array->length; row < rows; row++)
         to[row] = new_keys[from[row]];
 
     weir_array_unref(compact->dictionary);

@@ -90,6 +90,17 @@ def test_otap_passed_on_as_otap_is_readable_by_the_collector(lab, signal):
     assert_same(items(requests), sink.items())
 
 
+@pytest.mark.parametrize("peer", ["collector", "df_engine"])
+def test_a_peer_reads_a_stream_whose_numbers_give_up_their_dictionaries(lab, peer):
+    messages = otlp.split_frames(corpus.path("otap/go-logs.otap").read_bytes())
+    destination = lab.destination()
+    middle = lab.forwarder(peer, "otap", "grpc", destination.port)
+    stream = lab.otap_stream(lab.forwarder("weir", "otap", "otap", middle), "logs")
+    for message in messages:
+        assert stream.exchange(message) == otlp.OK
+    assert_same(items(corpus.requests("logs", len(messages))), destination.items())
+
+
 def wire_bytes(lab, engine, signal, file):
     name = {"logs": "logs-to-otap", "traces": "spans-to-otap", "metrics": "metrics-to-otap"}[signal]
     rig = Rig(lab, engine, WORKLOADS[name], decode=False)
@@ -106,6 +117,13 @@ def start_weir_with_defaults(lab, _, wiring):
 def test_the_corpus_takes_no_more_bytes_per_item_than_with_the_collector(lab, signal, limit):
     whole = inputs.Input(signal, corpus.file(signal), "the corpus", None)
     assert round(wire_bytes(lab, start_weir_with_defaults, signal, whole.file) / whole.count) <= limit
+
+
+def test_routing_the_go_encoders_corpus_takes_no_more_bytes_than_with_the_collector(lab):
+    whole = inputs.Input("logs", corpus.file("logs"), "the corpus", None)
+    rig = Rig(lab, functools.partial(engines.start_weir, lab.binary), WORKLOADS["route-go-otap"], decode=False)
+    rig.send(inputs.as_go_otap(whole))
+    assert rig.finish() / whole.count <= 48.8
 
 
 @every_signal

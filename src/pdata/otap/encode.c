@@ -1,6 +1,7 @@
 /* Writes BatchArrowRecords. A table's schema only ever grows: a column stays once it has been seen,
- * and its keys widen from 8 bits to 16 and then give way to plain values. A new schema costs its
- * dictionaries too, so this keeps a stream's messages small after its first few. */
+ * and its keys widen from 8 bits to 16, and give way to plain values once they are too few or do
+ * not pay. A new schema costs its dictionaries too, so this keeps a stream's messages small after
+ * its first few. */
 #include "arrow/ipc_writer.h"
 #include "arrow/select.h"
 #include "arrow/shared_dictionary.h"
@@ -93,12 +94,15 @@ static weir_status fit_slot(payload *p, weir_otap_slot *slot, sent_column *colum
                                 weir_shared_dictionary_on(pool, slot->type)};
         p->has_new_schema = true;
     }
-    if (column->key_bytes != 0 && slot->array->dictionary == NULL) {
-        WEIR_TRY(weir_otap_intern_column(pool, &slot->array, p->err));
-        if (slot->array->dictionary == NULL) column->key_bytes = 0;
-        p->has_new_schema |= column->key_bytes == 0;
+    if (column->key_bytes != 0) {
+        if (slot->array->dictionary == NULL)
+            WEIR_TRY(weir_otap_intern_column(pool, &slot->array, p->err));
+        if (slot->array->dictionary != NULL &&
+            !weir_shared_dictionary_is_futile(&column->dictionary))
+            return WEIR_OK;
+        column->key_bytes = 0;
+        p->has_new_schema = true;
     }
-    if (column->key_bytes != 0) return WEIR_OK;
     weir_array *keyed = slot->array;
     weir_status status = weir_array_expand(pool, keyed, &slot->array, p->err);
     weir_array_unref(keyed);

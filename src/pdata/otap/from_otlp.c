@@ -7,6 +7,7 @@
 #include "pdata/otap/from_otlp.h"
 
 #include "arrow/builder.h"
+#include "arrow/select.h"
 #include "pdata/any_value.h"
 #include "pdata/otap/convert.h"
 #include "pdata/otap/text.h"
@@ -297,7 +298,7 @@ static void sort_queue(converter *c, queue *q, uint32_t *buckets, uint32_t bucke
 {
     weir_otap_message *copy = WEIR_ARENA_ARRAY(&c->work.arena, weir_otap_message, q->count);
     if (buckets == NULL || copy == NULL ||
-        !weir_otap_rank(&c->work.arena, buckets, (uint32_t)q->count, bucket_count)) {
+        !weir_rank_rows(&c->work.arena, buckets, (uint32_t)q->count, bucket_count)) {
         c->failed = true;
         return;
     }
@@ -435,6 +436,8 @@ static weir_status build_tables(converter *c, weir_str request)
         if (c->queues[id].count == 0) continue;
         WEIR_TRY(build_table(c, id));
         weir_arena_release(&c->work.arena);
+        weir_free(c->queues[id].messages);
+        c->queues[id] = (queue){0};
     }
     return weir_otap_repair_batch(c->batch, &c->work.repairs, c->work.err);
 }

@@ -20,8 +20,3 @@ static inline weir_str weir_otap_message_str(const weir_otap_message *message)
 WEIR_NODISCARD weir_status weir_otap_build_attributes(weir_otap_work *work,
                                                       const weir_otap_message *messages,
                                                       uint32_t count, weir_otap_table *out);
-
-/* A stable counting sort: for each of `count` items its place in the order of `buckets`, all of
- * which are below `bucket_count`. The places overwrite the buckets. False if memory ran out. */
-WEIR_NODISCARD bool weir_otap_rank(weir_arena *arena, uint32_t *buckets, uint32_t count,
-                                   size_t bucket_count);

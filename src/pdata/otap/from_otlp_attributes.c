@@ -24,23 +24,6 @@ typedef struct pairs {
     weir_otap_table table;
 } pairs;
 
-bool weir_otap_rank(weir_arena *arena, uint32_t *buckets, uint32_t count, size_t bucket_count)
-{
-    uint32_t *next = weir_arena_zeroed(arena, bucket_count, sizeof *next);
-    if (next == NULL) return false;
-    for (uint32_t i = 0; i < count; i++)
-        next[buckets[i]]++;
-    uint32_t place = 0;
-    for (size_t bucket = 0; bucket < bucket_count; bucket++) {
-        uint32_t size = next[bucket];
-        next[bucket] = place;
-        place += size;
-    }
-    for (uint32_t i = 0; i < count; i++)
-        buckets[i] = next[buckets[i]]++;
-    return true;
-}
-
 /* For two runs of `length` bytes, at least 8. Up to 32 are compared without a call or a branch. */
 static WEIR_ALWAYS_INLINE bool are_same(const char *a, const char *b, size_t length)
 {
@@ -121,7 +104,7 @@ static weir_status tabulate_pairs(weir_otap_work *work, pairs *p)
     for (uint32_t pair = 0; pair < p->count; pair++)
         p->ranks[pair] =
             weir_otap_value_code_of(p->values.types[pair]) * key_count(p) + key_of(p, pair);
-    if (!weir_otap_rank(&work->arena, p->ranks, p->count, WEIR_OTAP_CODE_COUNT * key_count(p)))
+    if (!weir_rank_rows(&work->arena, p->ranks, p->count, WEIR_OTAP_CODE_COUNT * key_count(p)))
         return weir_fail_memory(work->err);
     for (uint32_t pair = 0; pair < p->count; pair++)
         order[p->ranks[pair]] = pair;
@@ -149,7 +132,7 @@ static uint32_t *place_attributes(weir_arena *arena, const weir_otap_message *me
         places[i] = *last_parent != messages[i].parent ? p->ranks[pair] : p->count;
         *last_parent = messages[i].parent;
     }
-    return weir_otap_rank(arena, places, count, (size_t)p->count + 1) ? places : NULL;
+    return weir_rank_rows(arena, places, count, (size_t)p->count + 1) ? places : NULL;
 }
 
 static weir_status gather_rows(weir_otap_work *work, const weir_otap_message *messages,

@@ -2,7 +2,6 @@
 
 #include "arrow/scan.h"
 #include "arrow/select.h"
-#include "pdata/otap/from_otlp.h"
 #include "pdata/otap/neighbours.h"
 
 #include <math.h>
@@ -32,7 +31,7 @@ static weir_status sort_rows(arrangement *a, weir_otap_table_id id, uint32_t *ke
     weir_otap_table *table = &a->tables[id], sorted = {0};
     uint32_t *order = WEIR_ARENA_ARRAY(a->arena, uint32_t, table->rows);
     uint32_t *moved = WEIR_ARENA_ARRAY(a->arena, uint32_t, a->batch->tables[id].rows);
-    if (order == NULL || moved == NULL || !weir_otap_rank(a->arena, keys, table->rows, key_count))
+    if (order == NULL || moved == NULL || !weir_rank_rows(a->arena, keys, table->rows, key_count))
         return weir_fail_memory(a->err);
     for (uint32_t row = 0; row < table->rows; row++)
         order[keys[row]] = row;
@@ -111,8 +110,7 @@ static weir_status own_doubles(arrangement *a, weir_array **column, uint64_t **o
 {
     weir_array *plain;
     WEIR_TRY(weir_array_expand(a->arena->pool, *column, &plain, a->err));
-    weir_array_unref(*column);
-    *column = weir_array_clone(a->arena->pool, plain);
+    weir_array_replace(column, weir_array_clone(a->arena->pool, plain));
     *out = *column != NULL
                ? weir_array_buffer(a->arena->pool, plain->values.len, &(*column)->values)
                : NULL;

@@ -249,6 +249,44 @@ TEST(a_delta_neither_copies_nor_changes_the_dictionary_of_earlier_batches)
     assert_int_equal(pool.used_bytes, 0);
 }
 
+/* Two values in turn, as if both the keys and the dictionary had come in zstd frames. */
+static weir_array *arrived_pair(uint64_t first, uint64_t second)
+{
+    enum { ROWS = 512 };
+    weir_builder builder = weir_builder_on(&pool, WEIR_ARROW_I64, WEIR_LAYOUT_DICTIONARY, ROWS);
+    for (uint32_t row = 0; row < ROWS; row++)
+        weir_builder_set_word(&builder, row, row % 2 ? second : first);
+    weir_array *column;
+    assert_ok(weir_builder_finish(&builder, ROWS, &column, &err), err);
+    for (weir_array *array = column; array != NULL; array = array->dictionary)
+        array->arrived[WEIR_BUFFER_VALUES] =
+            (weir_arrived){weir_slice_ref(array->values), .codec = WEIR_CODEC_ZSTD};
+    return column;
+}
+
+TEST(a_small_dictionary_is_sent_again_only_to_spare_the_frames_of_its_keys)
+{
+    static const struct {
+        uint64_t first, second;
+        bool sends_entries;
+    } batches[] = {{1, 2, true}, {1, 2, false}, {2, 1, true}};
+
+    weir_shared_dictionary shared = weir_shared_dictionary_on(&pool, WEIR_ARROW_I64);
+    for (size_t i = 0; i < WEIR_COUNT_OF(batches); i++) {
+        weir_array *column = arrived_pair(batches[i].first, batches[i].second);
+        weir_dictionary_update update;
+        assert_ok(weir_shared_dictionary_update(&shared, column, WEIR_CODEC_ZSTD, &update, &err),
+                  err);
+        assert_int_equal(update.entries != NULL, batches[i].sends_entries);
+        assert_ptr_equal(update.keys, column);
+        weir_array_unref(update.keys);
+        weir_array_unref(update.entries);
+        weir_array_unref(column);
+    }
+    weir_shared_dictionary_forget(&shared);
+    assert_int_equal(pool.used_bytes, 0);
+}
+
 /* Writes one piece of one field, and reads it with a new reader. */
 static weir_status send_alone(const weir_ipc_field *field, const weir_array *column,
                               const weir_array *entries, size_t max_bytes, weir_array **out)
@@ -301,5 +339,6 @@ TEST_MAIN(cmocka_unit_test(taken_rows_keep_their_values_through_compacting_and_e
           cmocka_unit_test(a_dictionary_turns_plain_at_one_entry_too_many),
           cmocka_unit_test(every_type_and_layout_is_read_as_it_was_written),
           cmocka_unit_test(a_delta_neither_copies_nor_changes_the_dictionary_of_earlier_batches),
+          cmocka_unit_test(a_small_dictionary_is_sent_again_only_to_spare_the_frames_of_its_keys),
           cmocka_unit_test(a_key_past_its_dictionary_is_refused),
           cmocka_unit_test(inflating_stops_at_the_limit_and_what_lies_under_a_null_is_erased))

@@ -1,4 +1,5 @@
 #include "pdata/generate.h"
+#include "pdata/otap/cells.h"
 #include "pdata/otap/export.h"
 #include "pdata/otap/stream.h"
 #include "pdata/otap/tables.h"
@@ -224,6 +225,39 @@ TEST(what_was_taken_out_is_not_sent_then_or_later)
     }
     close_stream(&in);
     close_stream(&out);
+    assert_int_equal(pool.used_bytes, 0);
+}
+
+/* Whether a body that is this number, in a dictionary, still has one after crossing the stream. */
+static bool keeps_its_dictionary(stream *s, size_t number)
+{
+    char json[512];
+    snprintf(
+        json, sizeof json,
+        "{'resourceLogs': [{'scopeLogs': [{'logRecords': [{}, {'body': {'intValue': %zu}}]}]}]}",
+        number);
+    weir_batch *source = sample_from_json(&pool, WEIR_LOGS, json);
+    weir_batch *tables = converted(source, WEIR_FORM_OTAP);
+    weir_otap_table *logs = &weir_otap_batch_of(tables)->tables[WEIR_OTAP_LOGS];
+    assert_ok(weir_otap_intern_column(&pool, &logs->columns[WEIR_OTAP_VALUE_INT], &err), err);
+
+    weir_batch *arrived = pass(s, tables);
+    logs = &weir_otap_batch_of(arrived)->tables[WEIR_OTAP_LOGS];
+    bool has_dictionary = logs->columns[WEIR_OTAP_VALUE_INT]->dictionary != NULL;
+    assert_same(arrived, source);
+    weir_batch_unref(tables);
+    weir_batch_unref(source);
+    return has_dictionary;
+}
+
+TEST(numbers_lose_their_dictionary_only_if_most_batches_add_to_it)
+{
+    stream s = open_stream(WEIR_LOGS, (weir_otap_encoding){WEIR_CODEC_ZSTD}, (weir_otap_limits){0});
+    for (size_t i = 0; i < 40; i++)
+        assert_true(keeps_its_dictionary(&s, i / 2));
+    for (size_t i = 0; i < 12; i++)
+        assert_int_equal(keeps_its_dictionary(&s, 100 + i), i < 8);
+    close_stream(&s);
     assert_int_equal(pool.used_bytes, 0);
 }
 
@@ -491,6 +525,7 @@ TEST_MAIN(cmocka_unit_test(batches_of_every_shape_cross_two_streams_unchanged),
           cmocka_unit_test(rows_in_any_order_keep_their_parents),
           cmocka_unit_test(take_and_concat_give_the_same_records_in_both_forms),
           cmocka_unit_test(what_was_taken_out_is_not_sent_then_or_later),
+          cmocka_unit_test(numbers_lose_their_dictionary_only_if_most_batches_add_to_it),
           cmocka_unit_test(a_cell_that_its_type_does_not_select_is_not_sent),
           cmocka_unit_test(text_that_arrived_invalid_is_repaired_and_counted),
           cmocka_unit_test(the_stream_goes_on_after_a_message_past_the_limit),
