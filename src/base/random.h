@@ -20,9 +20,3 @@ static inline uint64_t weir_random_below(weir_random *random, uint64_t bound)
 {
     return (uint64_t)((__uint128_t)weir_random_next(random) * bound >> 64);
 }
-
-/* In [0, 1). */
-static inline double weir_random_unit(weir_random *random)
-{
-    return (double)(weir_random_next(random) >> 11) * 0x1p-53;
-}

@@ -117,7 +117,6 @@ weir_journal_stats weir_journal_get_stats(const weir_journal *journal)
         const weir_segment *segment = &journal->segments[i];
         stats.disk_bytes += segment->bytes;
         stats.pending_bytes += pending_bytes(segment);
-        if (stats.oldest_ns == 0 && pending_bytes(segment) > 0) stats.oldest_ns = segment->begun_ns;
     }
     return stats;
 }

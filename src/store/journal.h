@@ -45,9 +45,8 @@ typedef struct weir_journal_record {
 
 typedef struct weir_journal_stats {
     uint64_t segments;
-    uint64_t disk_bytes;    /* What `max_bytes` limits. */
-    uint64_t pending_bytes; /* Of records not yet consumed, with their framing. */
-    uint64_t oldest_ns;     /* When the first unfinished segment was begun; 0 if unknown or none. */
+    uint64_t disk_bytes;      /* What `max_bytes` limits. */
+    uint64_t pending_bytes;   /* Of records not yet consumed, with their framing. */
     uint64_t newer_segments;  /* In a later format than this build's. They are left untouched. */
     uint64_t aside_files;     /* Damaged files, renamed to *.damaged and never removed. */
     uint64_t torn_bytes;      /* Cut from an unfinished write. These three count since opening. */

@@ -15,10 +15,10 @@ typedef struct weir_segment {
     uint32_t bytes;       /* Committed, or found on opening. */
     uint32_t read_offset; /* What lies before it was yielded in this run. */
     weir_ranges consumed; /* Damage counts as consumed once it has been found. */
-    uint64_t begun_ns;
-    bool identified; /* Until its header has been read, it might be of a newer format. */
-    bool damaged;    /* It is renamed when finished, instead of removed. */
-    bool postponed;  /* Reading it failed, so the other segments go first. */
+    uint64_t begun_ns;    /* With the sequence, it tells a checkpoint which file this is. */
+    bool identified;      /* Until its header has been read, it might be of a newer format. */
+    bool damaged;         /* It is renamed when finished, instead of removed. */
+    bool postponed;       /* Reading it failed, so the other segments go first. */
 } weir_segment;
 
 struct weir_journal {

@@ -4,6 +4,7 @@
 #include "nodes/registry.h"
 #include "pdata/any_value.h"
 #include "pdata/otlp/otlp_batch.h"
+#include "unit/base/chance.h"
 #include "unit/test.h"
 
 #include <stdlib.h>
@@ -64,7 +65,7 @@ static void offload(WEIR_UNUSED weir_host *host, weir_job *job)
 static bool allocation_fails(void *context)
 {
     sim *s = context;
-    return s->inside && s->alloc_fail_rate > 0 && weir_random_unit(&s->random) < s->alloc_fail_rate;
+    return s->inside && s->alloc_fail_rate > 0 && random_unit(&s->random) < s->alloc_fail_rate;
 }
 
 /* ---- The two simulated nodes ---- */

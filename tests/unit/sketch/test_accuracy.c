@@ -1,7 +1,7 @@
 /* Estimates against exact answers: from one sketch, and from 100 parts that travelled as frames. */
-#include "base/random.h"
 #include "sketch/histogram.h"
 #include "sketch/wire.h"
+#include "unit/base/chance.h"
 #include "unit/test.h"
 
 #include <math.h>
@@ -28,7 +28,7 @@ static void draw(shape which)
 {
     weir_random random = {which + 1};
     for (size_t i = 0; i < COUNT; i++) {
-        double u = 1 - weir_random_unit(&random), v = weir_random_unit(&random);
+        double u = 1 - random_unit(&random), v = random_unit(&random);
         double normal = sqrt(-2 * log(u)) * cos(2 * M_PI * v);
         sorted[i] = values[i] = ceil(which == UNIFORM ? u * 1e5
                                      : which == ZIPF  ? floor(pow(1e5, u))

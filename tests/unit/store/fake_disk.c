@@ -3,6 +3,8 @@
  * Memory comes from malloc, since a simulation fails the allocations of its pools. */
 #include "unit/store/fake_disk.h"
 
+#include "unit/base/chance.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -152,7 +154,7 @@ static bool is_dead(const fake_disk *fake)
 static bool fails(fake_disk *fake)
 {
     return ++fake->calls == fake->fail_call || is_dead(fake) ||
-           (fake->fault_rate > 0 && weir_random_unit(&fake->random) < fake->fault_rate);
+           (fake->fault_rate > 0 && random_unit(&fake->random) < fake->fault_rate);
 }
 
 static handle *handle_of(weir_disk *disk, weir_handle number)

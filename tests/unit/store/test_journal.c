@@ -131,21 +131,20 @@ TEST(marks_made_in_any_order_last_once_a_checkpoint_has_saved_them)
     assert_string_equal(read_all(), "b e");
 }
 
-TEST(finished_segments_go_and_sizes_and_ages_follow)
+TEST(finished_segments_go_and_sizes_follow)
 {
     config.segment_bytes = 1;
     reopen();
-    for (uint64_t time = 100; time <= 300; time += 100)
-        assert_ok(try_commit("x", time), err);
+    for (int i = 0; i < 3; i++)
+        commit("x");
     reopen();
     assert_int_equal(stats().disk_bytes, fake_disk_used_bytes(disk));
-    assert_int_equal(stats().oldest_ns, 100);
     read_all();
     consume(spans[0]);
     consume(spans[2]);
     assert_ok(weir_journal_checkpoint(journal, &err), err);
     assert_int_equal(stats().segments, 1);
-    assert_int_equal(stats().oldest_ns, 200);
+    assert_int_equal(stats().disk_bytes, FILE_HEADER + FRAMING + 1);
     finish_all();
     assert_int_equal(fake_disk_count_files(disk, "d"), 0);
 
@@ -237,6 +236,25 @@ TEST(a_damaged_checkpoint_repeats_records_and_loses_none)
     assert_string_equal(read_all(), "a b");
     assert_int_equal(stats().damaged_regions, 1);
     assert_non_null(fake_disk_get(disk, "d", "consumed.1.damaged").ptr);
+}
+
+TEST(a_checkpoint_marks_nothing_in_another_file_with_the_same_number)
+{
+    commit("a b");
+    read_all();
+    consume(spans[0]);
+    assert_ok(weir_journal_checkpoint(journal, &err), err);
+    char stale[64];
+    weir_str marks = fake_disk_get(disk, "d", "consumed.1");
+    marks.ptr = memcpy(stale, marks.ptr, marks.len);
+    finish_all();
+
+    reopen();
+    assert_ok(try_commit("c d", 8), err);
+    assert_non_null(fake_disk_get(disk, "d", FIRST).ptr);
+    fake_disk_put(disk, "d", "consumed.1", marks);
+    reopen();
+    assert_string_equal(read_all(), "c d");
 }
 
 TEST(a_segment_that_cannot_be_read_lets_the_others_pass_and_is_tried_again)
@@ -368,19 +386,19 @@ TEST(files_of_format_1_are_read)
     weir_journal_stats found;
     assert_ok(weir_journal_inspect(&config, add_word, text, &found, &err), err);
     assert_string_equal(text, "one three");
-    assert_int_equal(found.oldest_ns, 1);
     assert_int_equal(found.damaged_regions + found.torn_bytes, 0);
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 TEST_MAIN(CASE(a_group_costs_one_sync_and_is_read_while_others_follow),
           CASE(marks_made_in_any_order_last_once_a_checkpoint_has_saved_them),
-          CASE(finished_segments_go_and_sizes_and_ages_follow),
+          CASE(finished_segments_go_and_sizes_follow),
           CASE(a_backlog_is_read_in_memory_that_its_size_does_not_set),
           CASE(a_tail_torn_at_any_byte_is_cut_and_is_not_damage),
           CASE(damage_to_any_byte_costs_one_record_and_the_file_is_kept_aside),
           CASE(records_inside_a_damaged_payload_are_not_mistaken_for_records),
           CASE(a_damaged_checkpoint_repeats_records_and_loses_none),
+          CASE(a_checkpoint_marks_nothing_in_another_file_with_the_same_number),
           CASE(a_segment_that_cannot_be_read_lets_the_others_pass_and_is_tried_again),
           CASE(a_full_disk_refuses_a_group_and_takes_one_once_records_are_consumed),
           CASE(the_size_limit_pushes_back_but_an_empty_journal_takes_anything),
