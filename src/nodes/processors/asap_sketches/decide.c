@@ -128,22 +128,6 @@ static bool has_frame(const weir_asap_rows *rows, uint32_t row)
            weir_vector_row(&rows->frames, row).type != WEIR_TYPE_MISSING;
 }
 
-/* Reads what else adding the rows will take, while the whole batch can still be nacked. */
-static weir_status read_remainder(weir_intake *in, bool has_envelopes, bool has_totals,
-                                  weir_error *err)
-{
-    weir_asap_rows *rows = &in->rows;
-    bool needs_labels = has_totals;
-    for (size_t i = 0; i < in->state->shard_count; i++)
-        needs_labels |= weir_naming_needs_labels(in->config, rows->by_shard[i].plan);
-    if (needs_labels) WEIR_TRY(weir_asap_rows_read_labels(rows, err));
-
-    weir_str origin = in->naming->origin;
-    if (has_envelopes)
-        WEIR_TRY(weir_asap_rows_fingerprint(rows, origin, in->passing, &in->fingerprint, err));
-    return has_totals ? weir_asap_rows_totals(rows, origin, &in->totals, err) : WEIR_OK;
-}
-
 weir_status weir_intake_decide(weir_intake *in, weir_error *err)
 {
     weir_asap_rows *rows = &in->rows;
@@ -166,6 +150,8 @@ weir_status weir_intake_decide(weir_intake *in, weir_error *err)
         has_totals |= d.is_total;
         has_envelopes |= d.fate == WEIR_FATE_ENVELOPE;
     }
-    if (in->passing_count == rows->count) return WEIR_OK;
-    return read_remainder(in, has_envelopes, has_totals, err);
+    weir_str origin = in->naming->origin;
+    if (has_envelopes)
+        WEIR_TRY(weir_asap_rows_fingerprint(rows, origin, in->passing, &in->fingerprint, err));
+    return has_totals ? weir_asap_rows_totals(rows, origin, &in->totals, err) : WEIR_OK;
 }

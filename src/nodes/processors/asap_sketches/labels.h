@@ -4,6 +4,9 @@
 #include "pdata/batch.h"
 #include "sketch/key.h"
 
+/* Labels are short, so a call of the hash would cost as much as its work. */
+#define WEIR_WITH_HASH_INLINED __attribute__((flatten))
+
 /* A label's type is a weir_type, and a number is the bytes of its weir_word. */
 static inline weir_value weir_label_value(const weir_label *label)
 {
@@ -43,11 +46,27 @@ static inline weir_label *weir_labels_of(const weir_row_labels *all, uint32_t ro
     return all->labels + all->starts[row];
 }
 
+/* Names are a few words long, so a call of memcmp would cost more than comparing them. */
+static WEIR_ALWAYS_INLINE bool weir_names_equal(weir_str a, weir_str b)
+{
+    enum { WORD = sizeof(uint64_t), HALF = sizeof(uint32_t) };
+    if (a.len != b.len) return false;
+    if (a.len < HALF) return weir_str_equal(a, b);
+    if (a.len < WORD)
+        return weir_load_u32(a.ptr) == weir_load_u32(b.ptr) &&
+               weir_load_u32(a.ptr + a.len - HALF) == weir_load_u32(b.ptr + a.len - HALF);
+    size_t last = a.len - WORD;
+    uint64_t difference = weir_load_u64(a.ptr + last) ^ weir_load_u64(b.ptr + last);
+    for (size_t at = 0; at < last; at += WORD)
+        difference |= weir_load_u64(a.ptr + at) ^ weir_load_u64(b.ptr + at);
+    return difference == 0;
+}
+
 /* The last label with this name, or NULL. */
 static inline const weir_label *weir_labels_find(const weir_label *labels, size_t count,
                                                  weir_str name)
 {
     while (count-- > 0)
-        if (weir_str_equal(labels[count].name, name)) return &labels[count];
+        if (weir_names_equal(labels[count].name, name)) return &labels[count];
     return NULL;
 }

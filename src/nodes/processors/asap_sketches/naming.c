@@ -21,17 +21,6 @@ void weir_naming_release(weir_naming *naming)
     weir_writer_release(&naming->text);
 }
 
-static bool keeps_all_attributes(const weir_asap_config *config, const weir_plan *plan)
-{
-    return !plan->global_aggregation && plan->aggregate_by.count + config->group_by.count == 0;
-}
-
-bool weir_naming_needs_labels(const weir_asap_config *config, const weir_plan *plan)
-{
-    return keeps_all_attributes(config, plan) ||
-           (config->item == NULL && weir_sketch_has_frequencies(plan->type));
-}
-
 /* ---- Keys ---- */
 
 /* Makes the prefix a key of the origin, resource and metric. False if the resource has too many
@@ -74,7 +63,7 @@ static size_t choose_attributes(weir_naming *n, const weir_plan_columns *columns
         n->labels[chosen] = weir_label_at(plan->kept[i], &columns->kept[i], row);
         chosen += n->labels[chosen].type != WEIR_TYPE_MISSING;
     }
-    if (!keeps_all_attributes(n->config, plan)) return chosen;
+    if (!weir_keeps_all_attributes(n->config, plan)) return chosen;
 
     size_t count;
     const weir_label *labels = weir_labels_of(&n->rows->labels, row, &count);
@@ -159,9 +148,6 @@ void weir_naming_key(weir_naming *n, const weir_plan_columns *columns, uint32_t 
 
 /* ---- Fingerprints: the sum of a hash for each part of a key ---- */
 
-/* Values are short, so a call of the hash would cost as much as its work. */
-#define WITH_HASH_INLINED __attribute__((flatten))
-
 static weir_fingerprint print_of(weir_str bytes, uint64_t seed)
 {
     XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.ptr, bytes.len, seed);
@@ -198,8 +184,9 @@ static void print_prefixes(weir_naming *n, const weir_plan *plan, const uint32_t
     }
 }
 
-static WITH_HASH_INLINED void print_column(weir_vector column, size_t place, const uint32_t *rows,
-                                           size_t count, weir_fingerprint *out)
+static WEIR_WITH_HASH_INLINED void print_column(weir_vector column, size_t place,
+                                                const uint32_t *rows, size_t count,
+                                                weir_fingerprint *out)
 {
     uint8_t type = WEIR_TYPE_STRING;
     uint64_t seed = seed_for(place, type);
@@ -211,7 +198,8 @@ static WITH_HASH_INLINED void print_column(weir_vector column, size_t place, con
     }
 }
 
-static WITH_HASH_INLINED weir_fingerprint print_labels(const weir_row_labels *all, uint32_t row)
+static WEIR_WITH_HASH_INLINED weir_fingerprint print_labels(const weir_row_labels *all,
+                                                            uint32_t row)
 {
     size_t count;
     const weir_label *labels = weir_labels_of(all, row, &count);
@@ -236,7 +224,7 @@ void weir_naming_fingerprints(weir_naming *n, const weir_plan_columns *columns,
         print_column(columns->kept[i], i, rows, count, out);
     for (size_t i = 0; i < n->config->group_by.count; i++)
         print_column(n->rows->expressions[WEIR_FIRST_GROUPING + i], kept + i, rows, count, out);
-    if (keeps_all_attributes(n->config, plan))
+    if (weir_keeps_all_attributes(n->config, plan))
         for (size_t i = 0; i < count; i++)
             out[i] += print_labels(&n->rows->labels, rows[i]);
 }

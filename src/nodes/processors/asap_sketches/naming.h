@@ -24,9 +24,6 @@ void weir_naming_init(weir_naming *naming, weir_pool *pool, const weir_asap_conf
                       const weir_asap_rows *rows, weir_str origin);
 void weir_naming_release(weir_naming *naming);
 
-/* Whether naming a row that is no envelope takes all its attributes, and so the rows' labels. */
-bool weir_naming_needs_labels(const weir_asap_config *config, const weir_plan *plan);
-
 /* Fingerprints the listed rows. Those that are not envelopes have the same key if they have the
  * same fingerprint. */
 void weir_naming_fingerprints(weir_naming *naming, const weir_plan_columns *columns,

@@ -51,6 +51,12 @@ typedef struct weir_asap_config {
     uint64_t poll_interval_ns;
 } weir_asap_config;
 
+/* Whether every attribute of a row tells its series apart. */
+static inline bool weir_keeps_all_attributes(const weir_asap_config *config, const weir_plan *plan)
+{
+    return !plan->global_aggregation && plan->aggregate_by.count + config->group_by.count == 0;
+}
+
 typedef enum weir_asap_metric {
     WEIR_ASAP_OBSERVATIONS,
     WEIR_ASAP_ENVELOPES,

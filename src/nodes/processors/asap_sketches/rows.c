@@ -22,6 +22,34 @@ static weir_status read_structure(weir_asap_rows *rows, weir_error *err)
     return WEIR_OK;
 }
 
+static weir_status read_metrics(weir_asap_rows *rows, weir_error *err)
+{
+    static const weir_path paths[] = {{WEIR_LEVEL_RECORD, WEIR_FIELD_NAME},
+                                      {WEIR_LEVEL_RECORD, WEIR_FIELD_TEMPORALITY}};
+    weir_vector columns[WEIR_COUNT_OF(paths)];
+    WEIR_TRY(
+        weir_batch_project(rows->batch, paths, WEIR_COUNT_OF(paths), rows->arena, columns, err));
+    rows->names = columns[0];
+    rows->temporalities = columns[1];
+    return WEIR_OK;
+}
+
+/* All of a row's attributes may make its series, its item, or the stream of a cumulative sum. */
+static bool needs_labels(const weir_asap_rows *rows, const weir_node *node)
+{
+    const weir_asap_config *config = node->config;
+    const weir_asap_state *state = node->state;
+    for (size_t i = 0; i < state->shard_count; i++) {
+        const weir_plan *plan = &state->shards[i]->term->plan;
+        if (weir_keeps_all_attributes(config, plan) ||
+            (config->item == NULL && weir_sketch_has_frequencies(plan->type)))
+            return true;
+    }
+    for (uint32_t i = 0; config->cumulative_to_delta && i < rows->temporalities.rows; i++)
+        if (weir_metric_is_cumulative(rows, i)) return true;
+    return false;
+}
+
 /* Columns that are read together, in one pass over the batch, and where each is to go. */
 typedef struct column_list {
     weir_path *paths;
@@ -40,20 +68,20 @@ static weir_path attribute(const weir_asap_rows *rows, weir_str key)
     return (weir_path){rows->level, WEIR_FIELD_ATTRIBUTE, key};
 }
 
-enum { MAX_FIELDS = 5 };
+enum { MAX_FIELDS = 3 };
 
 static void want_fields(column_list *list, weir_asap_rows *rows)
 {
     weir_level level = rows->level;
-    want(list, (weir_path){WEIR_LEVEL_RECORD, WEIR_FIELD_NAME}, &rows->names);
     if (rows->batch->signal == WEIR_LOGS) {
         want(list, (weir_path){level, WEIR_FIELD_TIME}, &rows->time);
         want(list, (weir_path){level, WEIR_FIELD_OBSERVED_TIME}, &rows->other_time);
+        want(list, (weir_path){level, WEIR_FIELD_NAME}, &rows->names);
     } else if (rows->batch->signal == WEIR_TRACES) {
         want(list, (weir_path){level, WEIR_FIELD_START_TIME}, &rows->time);
         want(list, (weir_path){level, WEIR_FIELD_DURATION}, &rows->other_time);
+        want(list, (weir_path){level, WEIR_FIELD_NAME}, &rows->names);
     } else {
-        want(list, (weir_path){WEIR_LEVEL_RECORD, WEIR_FIELD_TEMPORALITY}, &rows->temporalities);
         want(list, (weir_path){level, WEIR_FIELD_TIME}, &rows->time);
         want(list, (weir_path){level, WEIR_FIELD_VALUE}, &rows->values);
         want(list, attribute(rows, WEIR_STR(WEIR_ATTRIBUTE_ENVELOPE)), &rows->frames);
@@ -99,6 +127,41 @@ static weir_status want_expressions(column_list *list, weir_asap_rows *rows, con
     return WEIR_OK;
 }
 
+/* False if memory ran out. */
+static bool pick_label(const weir_asap_rows *rows, weir_str name, weir_vector *out)
+{
+    /* Copies, since a store to the column's bytes could otherwise alias them and force a reload. */
+    const weir_row_labels all = rows->labels;
+    weir_vector column;
+    if (!weir_vector_create(rows->arena, rows->count, &column)) return false;
+    for (uint32_t row = 0; row < column.rows; row++) {
+        size_t count;
+        const weir_label *labels = weir_labels_of(&all, row, &count);
+        const weir_label *label = weir_labels_find(labels, count, name);
+        if (label != NULL) weir_vector_set(&column, row, weir_label_value(label));
+    }
+    *out = column;
+    return true;
+}
+
+/* Once there are labels, attributes are picked from those and not decoded again. */
+static weir_status read_list(weir_asap_rows *rows, const column_list *list, weir_error *err)
+{
+    column_list rest = {list->paths, list->targets};
+    for (size_t i = 0; i < list->count; i++) {
+        if (rows->labels.starts == NULL || list->paths[i].field != WEIR_FIELD_ATTRIBUTE)
+            want(&rest, list->paths[i], list->targets[i]);
+        else if (!pick_label(rows, list->paths[i].key, list->targets[i]))
+            return weir_fail_memory(err);
+    }
+    weir_vector *columns = WEIR_ARENA_ARRAY(rows->arena, weir_vector, rest.count);
+    if (columns == NULL) return weir_fail_memory(err);
+    WEIR_TRY(weir_batch_project(rows->batch, rest.paths, rest.count, rows->arena, columns, err));
+    for (size_t i = 0; i < rest.count; i++)
+        *rest.targets[i] = columns[i];
+    return WEIR_OK;
+}
+
 static weir_status read_columns(weir_asap_rows *rows, const weir_node *node, weir_error *err)
 {
     const weir_asap_state *state = node->state;
@@ -107,18 +170,14 @@ static weir_status read_columns(weir_asap_rows *rows, const weir_node *node, wei
         most += most_columns(&state->shards[i]->term->plan);
     column_list list = {WEIR_ARENA_ARRAY(rows->arena, weir_path, most),
                         WEIR_ARENA_ARRAY(rows->arena, weir_vector *, most)};
-    weir_vector *columns = WEIR_ARENA_ARRAY(rows->arena, weir_vector, most);
-    if (list.paths == NULL || list.targets == NULL || columns == NULL) return weir_fail_memory(err);
+    if (list.paths == NULL || list.targets == NULL) return weir_fail_memory(err);
 
     want_fields(&list, rows);
     for (size_t i = 0; i < state->shard_count; i++)
         if (!want_plan(&list, rows, &state->shards[i]->term->plan, &rows->by_shard[i]))
             return weir_fail_memory(err);
     WEIR_TRY(want_expressions(&list, rows, node, err));
-    WEIR_TRY(weir_batch_project(rows->batch, list.paths, list.count, rows->arena, columns, err));
-    for (size_t i = 0; i < list.count; i++)
-        *list.targets[i] = columns[i];
-    return WEIR_OK;
+    return read_list(rows, &list, err);
 }
 
 weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *arena,
@@ -127,6 +186,8 @@ weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch, weir_arena *
     *out = (weir_asap_rows){batch, arena,
                             batch->signal == WEIR_METRICS ? WEIR_LEVEL_POINT : WEIR_LEVEL_RECORD};
     WEIR_TRY(read_structure(out, err));
+    if (batch->signal == WEIR_METRICS) WEIR_TRY(read_metrics(out, err));
+    if (needs_labels(out, node)) WEIR_TRY(weir_asap_rows_read_labels(out, err));
     WEIR_TRY(read_columns(out, node, err));
     return weir_row_labels_read(batch, WEIR_LEVEL_RESOURCE, out->resource_count, arena,
                                 &out->resource_labels, err);
@@ -157,7 +218,8 @@ static uint64_t hash_text(uint64_t hash, const weir_vector *vector, uint32_t row
 }
 
 /* A sum, so that their order does not matter. */
-static uint64_t hash_labels(uint64_t hash, const weir_row_labels *all, uint32_t row)
+static WEIR_WITH_HASH_INLINED uint64_t hash_labels(uint64_t hash, const weir_row_labels *all,
+                                                   uint32_t row)
 {
     size_t count;
     const weir_label *labels = weir_labels_of(all, row, &count);

@@ -29,14 +29,14 @@ typedef struct weir_asap_rows {
     weir_vector expressions[WEIR_MAX_EXPRESSIONS]; /* Those that the node has. */
     weir_plan_columns by_shard[WEIR_MAX_TERMS];
     weir_row_labels resource_labels;
-    weir_row_labels labels; /* Only after weir_asap_rows_read_labels. */
+    weir_row_labels labels; /* Read if the settings or a cumulative sum need them. */
 } weir_asap_rows;
 
 /* The result points into the batch and the arena. */
 WEIR_NODISCARD weir_status weir_asap_rows_read(weir_node *node, weir_batch *batch,
                                                weir_arena *arena, weir_asap_rows *out,
                                                weir_error *err);
-/* Reads every attribute of the rows, unless that has been done. */
+/* Reads the labels, unless that has been done. */
 WEIR_NODISCARD weir_status weir_asap_rows_read_labels(weir_asap_rows *rows, weir_error *err);
 
 static inline uint32_t weir_row_record(const weir_asap_rows *rows, uint32_t row)
@@ -63,12 +63,15 @@ static inline uint64_t weir_row_time(const weir_asap_rows *rows, uint32_t row)
     return time_ns + (uint64_t)weir_vector_row(&rows->other_time, row).word.integer;
 }
 
-static inline bool weir_row_is_cumulative(const weir_asap_rows *rows, uint32_t row)
+static inline bool weir_metric_is_cumulative(const weir_asap_rows *rows, uint32_t record)
 {
     enum { CUMULATIVE = 2 };
-    return rows->level == WEIR_LEVEL_POINT &&
-           weir_vector_row(&rows->temporalities, weir_row_record(rows, row)).word.integer ==
-               CUMULATIVE &&
+    return weir_vector_row(&rows->temporalities, record).word.integer == CUMULATIVE;
+}
+
+static inline bool weir_row_is_cumulative(const weir_asap_rows *rows, uint32_t row)
+{
+    return rows->level == WEIR_LEVEL_POINT && weir_metric_is_cumulative(rows, rows->records[row]) &&
            weir_vector_row(&rows->values, row).type != WEIR_TYPE_MISSING;
 }
 
