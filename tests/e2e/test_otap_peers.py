@@ -91,7 +91,8 @@ def test_otap_passed_on_as_otap_is_readable_by_the_collector(lab, signal):
 
 
 @pytest.mark.parametrize("peer", ["collector", "df_engine"])
-def test_a_peer_reads_a_stream_whose_numbers_give_up_their_dictionaries(lab, peer):
+def test_a_peer_reads_the_go_encoders_stream_as_weir_passes_it_on(lab, peer):
+    """Its absent ids are zeros, and its numbers have dictionaries, which they lose after some batches."""
     messages = otlp.split_frames(corpus.path("otap/go-logs.otap").read_bytes())
     destination = lab.destination()
     middle = lab.forwarder(peer, "otap", "grpc", destination.port)

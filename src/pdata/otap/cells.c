@@ -6,6 +6,7 @@
 #include "arrow/scan.h"
 #include "arrow/select.h"
 #include "pdata/otap/cbor.h"
+#include "pdata/otap/column_read.h"
 #include "pdata/otap/neighbours.h"
 #include "pdata/otap/text.h"
 
@@ -115,6 +116,36 @@ static weir_status select_numbers(weir_otap_cleaning *c, weir_otap_table *table)
     return WEIR_OK;
 }
 
+/* ---- Ids ---- */
+
+static bool is_optional_id(const weir_otap_column_schema *column)
+{
+    return (column->type == WEIR_OTAP_SPAN_ID || column->type == WEIR_OTAP_TRACE_ID) &&
+           !(column->flags & WEIR_OTAP_REQUIRED);
+}
+
+static bool has_zero_id(const weir_array *column)
+{
+    const weir_array *plain = column->dictionary != NULL ? column->dictionary : column;
+    size_t width = weir_arrow_width(plain->type), zeros = 0;
+    for (size_t at = 0; at < plain->values.len; at += width)
+        zeros += weir_otap_id_is_zero((weir_str){plain->values.ptr + at, width});
+    return zeros > plain->null_count; /* The slot of each null is zero too. */
+}
+
+/* Go writes an absent id as zeros, which df_engine would pass on as an id. */
+static weir_status clear_zero_ids(weir_otap_cleaning *c, weir_array **column)
+{
+    if (*column == NULL || !has_zero_id(*column)) return WEIR_OK;
+    uint32_t rows = (*column)->length;
+    uint64_t *kept = weir_arena_zeroed(c->arena, weir_bitmap_words(rows), sizeof *kept);
+    if (kept == NULL) return weir_fail_memory(c->err);
+    for (uint32_t row = 0; row < rows; row++)
+        if (!weir_otap_id_is_zero(weir_array_str(*column, row))) weir_bit_set(kept, row);
+    REPLACE(column, weir_array_mask, c->arena->pool, kept, column, c->err);
+    return WEIR_OK;
+}
+
 /* ---- Text ---- */
 
 static weir_status check_portable(weir_otap_cleaning *c, const weir_array *column)
@@ -151,6 +182,7 @@ weir_status weir_otap_clean_cells(weir_otap_cleaning *c, const weir_otap_table_s
             WEIR_TRY(fill(c, &schema->columns[i], NULL, table->rows, column));
         if (*column == NULL) continue;
         REPLACE(column, weir_array_compact, c->arena->pool, column, c->err);
+        if (is_optional_id(&schema->columns[i])) WEIR_TRY(clear_zero_ids(c, column));
         if (*column != NULL) WEIR_TRY(clean_text(c, &schema->columns[i], column));
     }
     return WEIR_OK;

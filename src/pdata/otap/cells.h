@@ -11,8 +11,8 @@ typedef struct weir_otap_cleaning {
 } weir_otap_cleaning;
 
 /* Replaces columns of an unshared table, where need be, so that a value is in the cell that its
- * type selects and in no other, required cells and lists are not null, a dictionary has only
- * entries in use, and all text is valid. */
+ * type selects and in no other, required cells and lists are not null, other ids are not zeros, a
+ * dictionary has only entries in use, and all text is valid. */
 WEIR_NODISCARD weir_status weir_otap_clean_cells(weir_otap_cleaning *cleaning,
                                                  const weir_otap_table_schema *schema,
                                                  weir_otap_table *table);
