@@ -75,6 +75,7 @@ void *weir_alloc(weir_pool *pool, size_t size)
         block = pool->cache[size_class];
         if (block != NULL) {
             pool->cache[size_class] = block->next;
+            __builtin_prefetch(block->next); /* Or the next call would wait for its header. */
             pool->cached_bytes -= size;
         }
     }

@@ -1,7 +1,7 @@
-/* Every byte that weir forwards passes through here, so the loop is built for the usual case.
- * Most fields of a request are within attributes, and nearly every attribute has one shape: a short
- * key and one scalar. That shape is recognised from a few bytes, without a walk. Whatever does
- * not match it takes the general path, which alone decides what is a fault. */
+/* Every byte that weir forwards passes through here, so there are two paths. The quick one passes
+ * over fields of the usual shapes: a scalar, a string, or an attribute with a short key and one
+ * scalar. It makes no call, so it runs in registers. It stops at anything else, and that field
+ * takes the general path, which alone descends, and alone decides what is a fault. */
 #include "pdata/otlp/check.h"
 
 #include "pdata/otlp/internal.h"
@@ -13,47 +13,128 @@ typedef struct checker {
     weir_otlp_trail trail;
 } checker;
 
-/* The two shortcuts may look a few bytes past the message, but never accept it for those. */
+/* ---- The quick path. It may look a few bytes past a message, but accepts none for those. ---- */
 
-static WEIR_ALWAYS_INLINE bool is_simple_value(const uint8_t *at, size_t length)
+enum {
+    KEY_TAG = WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES),
+    VALUE_TAG = WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES),
+    STRING_TAG = WEIR_PB_TAG(WEIR_ANY_STRING, WEIR_PB_BYTES),
+    DOUBLE_TAG = WEIR_PB_TAG(WEIR_ANY_DOUBLE, WEIR_PB_FIXED64),
+    INT_TAG = WEIR_PB_TAG(WEIR_ANY_INT, WEIR_PB_VARINT),
+    BOOL_TAG = WEIR_PB_TAG(WEIR_ANY_BOOL, WEIR_PB_VARINT),
+};
+
+#define UNUSUAL (SIZE_MAX / 4) /* The size of whatever has no usual shape: it fits nowhere. */
+
+static WEIR_ALWAYS_INLINE size_t varint_size(const uint8_t *at)
 {
-    if (WEIR_LIKELY(at[0] == WEIR_PB_TAG(WEIR_ANY_STRING, WEIR_PB_BYTES))) {
-        if (WEIR_LIKELY(at[1] < 0x80)) return length == 2u + at[1];
-        return at[2] < 0x80 && length == 3u + (at[1] & 0x7f) + (at[2] << 7);
-    }
-    if (at[0] == WEIR_PB_TAG(WEIR_ANY_DOUBLE, WEIR_PB_FIXED64)) return length == 1 + sizeof(double);
-    if (at[0] != WEIR_PB_TAG(WEIR_ANY_INT, WEIR_PB_VARINT) &&
-        at[0] != WEIR_PB_TAG(WEIR_ANY_BOOL, WEIR_PB_VARINT))
-        return false;
-    uint64_t last_bytes = ~weir_load_u64(at + 1) & UINT64_C(0x8080808080808080);
-    return last_bytes != 0 && length == 2 + (size_t)__builtin_ctzll(last_bytes) / 8;
+    uint64_t last_bytes = ~weir_load_u64(at) & UINT64_C(0x8080808080808080);
+    return last_bytes != 0 ? (unsigned)__builtin_ctzll(last_bytes) / 8 + 1 : UNUSUAL;
 }
 
-/* The Collector writes fields from last to first, so the value is as likely to lead as the key. */
-static WEIR_ALWAYS_INLINE bool is_simple_attribute(const uint8_t *at, size_t length)
+/* These two take a length-delimited field: its whole size, and that of its tag and length. */
+static WEIR_ALWAYS_INLINE size_t delimited_size(const uint8_t *at)
 {
-    enum {
-        KEY = WEIR_PB_TAG(WEIR_KEY_VALUE_KEY, WEIR_PB_BYTES),
-        VALUE = WEIR_PB_TAG(WEIR_KEY_VALUE_VALUE, WEIR_PB_BYTES),
-    };
-    if (4u + at[1] > length) return false;
-    const uint8_t *second = at + 2 + at[1];
-    if ((at[1] | second[1]) >= 0x80 || 4u + at[1] + second[1] != length) return false;
-    if (at[0] == KEY && second[0] == VALUE) return is_simple_value(second + 2, second[1]);
-    return at[0] == VALUE && second[0] == KEY && is_simple_value(at + 2, at[1]);
+    if (WEIR_LIKELY(at[1] < 0x80)) return 2 + (size_t)at[1];
+    return at[2] < 0x80 ? 3 + (size_t)at[1] - 0x80 + ((size_t)at[2] << 7) : UNUSUAL;
 }
 
-/* Passes over a run of simple attributes that have this tag and a length of one byte. */
-static WEIR_ALWAYS_INLINE const char *skip_simple_attributes(const char *at, const char *end,
-                                                             uint8_t tag)
+static WEIR_ALWAYS_INLINE size_t head_size(const uint8_t *at)
 {
-    while (weir_otlp_is_short(at, tag)) {
-        size_t length = (uint8_t)at[1];
-        if (at + 2 + length > end || !is_simple_attribute((const uint8_t *)at + 2, length)) break;
+    return at[1] < 0x80 ? 2 : 3;
+}
+
+/* The size of the first field of an AnyValue, if that is a number. */
+static WEIR_ALWAYS_INLINE size_t number_size(const uint8_t *at)
+{
+    if (at[0] == INT_TAG || at[0] == BOOL_TAG) return 1 + varint_size(at + 1);
+    return at[0] == DOUBLE_TAG ? 1 + sizeof(double) : UNUSUAL;
+}
+
+/* The size of a field that is an AnyValue, if that holds one scalar. */
+static WEIR_ALWAYS_INLINE size_t value_size(const uint8_t *at)
+{
+    size_t head = head_size(at);
+    const uint8_t *scalar = at + head;
+    size_t size = head + (*scalar == STRING_TAG ? delimited_size(scalar) : number_size(scalar));
+    return size == delimited_size(at) ? size : UNUSUAL;
+}
+
+/* Whether `at` is an attribute's value that has this length of one byte, and holds one scalar. The
+ * four bytes before a string follow from the length; one below 2 wraps, and matches none. */
+static WEIR_ALWAYS_INLINE bool is_short_value(const uint8_t *at, size_t length)
+{
+    const size_t string_heads = VALUE_TAG + (STRING_TAG << 16) - ((size_t)2 << 24);
+    if (weir_load_u32(at) == string_heads + length * (1 << 8 | 1 << 24)) return true;
+    return weir_load_u16(at) == VALUE_TAG + (length << 8) && number_size(at + 2) == length;
+}
+
+/* Passes over a run of short attributes that hold a key and a scalar, in the order given. */
+static WEIR_ALWAYS_INLINE const uint8_t *skip_attributes(const uint8_t *at, const uint8_t *end,
+                                                         bool key_leads)
+{
+    const uint32_t tags = *at | (key_leads ? KEY_TAG : VALUE_TAG) << 16;
+    while ((weir_load_u32(at) & 0x80ff80ff) == tags) {
+        size_t length = at[1], first = at[3], second;
+        if (at + 2 + length > end || __builtin_sub_overflow(length, first + 4, &second)) break;
+        const uint8_t *middle = at + 4 + first;
+        if (key_leads ? !is_short_value(middle, second)
+                      : weir_load_u16(middle) != KEY_TAG + (second << 8) ||
+                            !is_short_value(at + 2, first))
+            break;
         at += 2 + length;
     }
     return at;
 }
+
+/* The Collector writes fields from last to first, so the value is as likely to lead as the key. */
+static WEIR_ALWAYS_INLINE size_t attributes_size(const uint8_t *at, const uint8_t *end)
+{
+    const uint8_t *next =
+        at[2] == KEY_TAG ? skip_attributes(at, end, true) : skip_attributes(at, end, false);
+    return next != at ? (size_t)(next - at) : UNUSUAL;
+}
+
+static WEIR_ALWAYS_INLINE size_t usual_size(weir_otlp_shape shape, const uint8_t *at,
+                                            const uint8_t *end)
+{
+    switch (shape) {
+    case WEIR_OTLP_SHAPE_OTHER: return UNUSUAL;
+    case WEIR_OTLP_SHAPE_VARINT: return WEIR_LIKELY(at[1] < 0x80) ? 2 : 1 + varint_size(at + 1);
+    case WEIR_OTLP_SHAPE_FIXED32: return 1 + sizeof(uint32_t);
+    case WEIR_OTLP_SHAPE_FIXED64: return 1 + sizeof(uint64_t);
+    case WEIR_OTLP_SHAPE_BYTES: return delimited_size(at);
+    case WEIR_OTLP_SHAPE_VALUE: return value_size(at);
+    case WEIR_OTLP_SHAPE_ATTRIBUTES: return attributes_size(at, end);
+    }
+    __builtin_unreachable();
+}
+
+/* The field that this byte would be the whole tag of. */
+static WEIR_ALWAYS_INLINE const weir_otlp_field *field_at(const weir_otlp_message *message,
+                                                          const char *at)
+{
+    const size_t stride =
+        sizeof(weir_otlp_field) / 8; /* The number is left where it is in a tag. */
+    return (const void *)((const char *)message->fields + (*at & 0x78) * stride);
+}
+
+/* Returns the first field that it cannot vouch for, or the end. `*seen` is a set of `once` bits. */
+static WEIR_ALWAYS_INLINE const char *
+skip_usual_fields(const weir_otlp_message *message, const char *at, const char *end, uint32_t *seen)
+{
+    while (at < end) {
+        const weir_otlp_field *field = field_at(message, at);
+        if ((uint8_t)*at != field->tag || (*seen & field->once) != 0) break;
+        size_t size = usual_size(field->shape, (const uint8_t *)at, (const uint8_t *)end);
+        if (size > (size_t)(end - at)) break;
+        *seen |= field->once;
+        at += size;
+    }
+    return at;
+}
+
+/* ---- The general path ---- */
 
 static WEIR_COLD bool fail(checker *c, const char *cause)
 {
@@ -88,20 +169,14 @@ static bool check_message(checker *c, const weir_otlp_message *message, weir_str
 static WEIR_ALWAYS_INLINE bool check_content(checker *c, const weir_otlp_field *field,
                                              weir_str bytes)
 {
-    const weir_otlp_message *message = field->message;
-    const uint8_t *at = (const uint8_t *)bytes.ptr;
-    if (message == &weir_otlp_key_value && WEIR_LIKELY(is_simple_attribute(at, bytes.len)))
-        return true;
-    if (message == NULL)
-        return field->label != WEIR_OTLP_PACKED || check_packed(c, field->kind, bytes);
-    if (message == &weir_otlp_any_value && is_simple_value(at, bytes.len)) return true;
-    return check_message(c, message, bytes);
+    if (field->message != NULL) return check_message(c, field->message, bytes);
+    return field->label != WEIR_OTLP_PACKED || check_packed(c, field->kind, bytes);
 }
 
-/* For a field that is cut short, or whose first byte is not the whole tag of a known one. Moves the
- * reader past it, and sets `*known` to what it is, on failure too. */
-static WEIR_NOINLINE bool check_unusual(checker *c, const weir_otlp_message *message,
-                                        weir_pb_reader *reader, const weir_otlp_field **known)
+/* Checks a field of any shape. Moves the reader past it, and sets `*known` to what it is, on
+ * failure too. */
+static WEIR_NOINLINE bool check_field(checker *c, const weir_otlp_message *message,
+                                      weir_pb_reader *reader, const weir_otlp_field **known)
 {
     uint64_t tag = 0;
     const char *start = reader->at, *after_tag = weir_pb_read_varint(start, reader->end, &tag);
@@ -126,45 +201,40 @@ static WEIR_NOINLINE bool check_unusual(checker *c, const weir_otlp_message *mes
     return false;
 }
 
-/* Returns the end of the field at `at`, whose tag is one byte, or NULL if it is cut short. */
-static WEIR_ALWAYS_INLINE const char *measure(const char *at, const char *end, weir_str *content)
+/* Whether `at` is that field, and a message of a usual size that ends in time. */
+static WEIR_ALWAYS_INLINE bool is_usual_message(const weir_otlp_field *field, const char *at,
+                                                const char *end, weir_str *content)
 {
-    weir_pb_type type = *at++ & 7;
-    uint64_t size = type == WEIR_PB_FIXED64 ? sizeof(uint64_t) : sizeof(uint32_t);
-    if (type == WEIR_PB_VARINT) return weir_pb_read_varint(at, end, &size);
-    if (type == WEIR_PB_BYTES) at = weir_pb_read_varint(at, end, &size);
-    if (WEIR_UNLIKELY(at == NULL || size > (size_t)(end - at))) return NULL;
-    *content = (weir_str){at, size};
-    return at + size;
+    if ((uint8_t)*at != field->tag || field->message == NULL) return false;
+    size_t head = head_size((const uint8_t *)at), size = delimited_size((const uint8_t *)at);
+    *content = (weir_str){at + head, size - head};
+    return size <= (size_t)(end - at);
 }
 
 static WEIR_ALWAYS_INLINE bool check_fields(checker *c, const weir_otlp_message *message,
                                             weir_str bytes)
 {
-    uint32_t seen = 0, seen_twice = 0;
-    for (const char *at = bytes.ptr, *end = at + bytes.len, *next; at < end; at = next) {
-        uint8_t tag = (uint8_t)*at;
-        const weir_otlp_field *field = &message->fields[tag >> 3 & 0xf];
-        if (field->message == &weir_otlp_key_value) {
-            next = skip_simple_attributes(at, end, field->tag);
-            if (WEIR_LIKELY(next != at)) continue;
-        }
-        weir_str content = {0};
-        next = WEIR_LIKELY(tag == field->tag && tag != 0) ? measure(at, end, &content) : NULL;
-        if (WEIR_UNLIKELY(next == NULL)) {
+    uint32_t seen = 0;
+    const char *at = bytes.ptr, *end = at + bytes.len;
+    while ((at = skip_usual_fields(message, at, end, &seen)) < end) {
+        const char *start = at;
+        const weir_otlp_field *field = field_at(message, at);
+        weir_str content;
+        bool valid;
+        if (WEIR_LIKELY(is_usual_message(field, at, end, &content))) {
+            at = content.ptr + content.len;
+            valid = check_message(c, field->message, content);
+        } else {
             weir_pb_reader reader = {at, end};
             const weir_otlp_field *known;
-            if (!check_unusual(c, message, &reader, &known))
-                return fail_within(c, known, bytes.ptr, at);
+            valid = check_field(c, message, &reader, &known);
             field = known;
-            next = reader.at;
-        } else if ((tag & 7) == WEIR_PB_BYTES && !check_content(c, field, content)) {
-            return fail_within(c, field, bytes.ptr, at);
+            at = reader.at;
         }
-        seen_twice |= seen & field->once;
+        if (!valid) return fail_within(c, field, bytes.ptr, start);
+        if (WEIR_UNLIKELY(seen & field->once)) c->summary.plain = false;
         seen |= field->once;
     }
-    if (WEIR_UNLIKELY(seen_twice != 0)) c->summary.plain = false;
     return true;
 }
 

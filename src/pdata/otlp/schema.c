@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 /* clang-format off */
-#define FIELD(number, json, label_, kind_, ...)                                               \
+#define SHAPED(number, json, label_, kind_, shape_, ...)                                      \
     .fields[WEIR_##number] = {                                                                \
         .tag = WEIR_PB_TAG(WEIR_##number, WEIR_OTLP_##label_ == WEIR_OTLP_PACKED              \
                                               ? WEIR_PB_BYTES                                 \
@@ -12,10 +12,24 @@
         .label = WEIR_OTLP_##label_,                                                          \
         .once = WEIR_OTLP_##label_ == WEIR_OTLP_REPEATED ? 0                                  \
                 : WEIR_OTLP_##label_ == WEIR_OTLP_ONEOF  ? 1 : 1 << WEIR_##number,            \
+        .shape = (shape_),                                                                    \
         .name = WEIR_STR_INIT(json),                                                          \
         __VA_ARGS__}
+#define FIELD(number, json, label, kind, ...)                                                 \
+    SHAPED(number, json, label, kind,                                                         \
+           WEIR_OTLP_##label == WEIR_OTLP_PACKED   ? WEIR_OTLP_SHAPE_OTHER                    \
+           : WEIR_OTLP_##kind < WEIR_OTLP_FIXED32  ? WEIR_OTLP_SHAPE_VARINT                   \
+           : WEIR_OTLP_##kind == WEIR_OTLP_FIXED32 ? WEIR_OTLP_SHAPE_FIXED32                  \
+           : WEIR_OTLP_##kind < WEIR_OTLP_STRING   ? WEIR_OTLP_SHAPE_FIXED64                  \
+                                                   : WEIR_OTLP_SHAPE_BYTES, __VA_ARGS__)
 #define NESTED(number, json, label, type, ...) \
-    FIELD(number, json, label, MESSAGE, .message = &(type), __VA_ARGS__)
+    SHAPED(number, json, label, MESSAGE, WEIR_OTLP_SHAPE_OTHER, .message = &(type), __VA_ARGS__)
+#define VALUE(number, json, label, ...)                                                       \
+    SHAPED(number, json, label, MESSAGE, WEIR_OTLP_SHAPE_VALUE,                               \
+           .message = &weir_otlp_any_value, __VA_ARGS__)
+#define KEY_VALUES(number, json, ...)                                                         \
+    SHAPED(number, json, REPEATED, MESSAGE, WEIR_OTLP_SHAPE_ATTRIBUTES,                       \
+           .message = &weir_otlp_key_value, __VA_ARGS__)
 
 #define BIT(field) WEIR_FIELD_BIT(WEIR_FIELD_##field)
 #define IS(field) .serves = BIT(field)
@@ -23,7 +37,7 @@
 #define PLAIN .serves = 0
 
 #define ATTRIBUTES_NAMED(number, json) \
-    .attributes = WEIR_##number, NESTED(number, json, REPEATED, weir_otlp_key_value, IS(ATTRIBUTE))
+    .attributes = WEIR_##number, KEY_VALUES(number, json, IS(ATTRIBUTE))
 #define ATTRIBUTES(number) ATTRIBUTES_NAMED(number, "attributes")
 #define DROPPED_ATTRIBUTES(number) \
     FIELD(number, "droppedAttributesCount", SINGLE, UINT32, IS(DROPPED_ATTRIBUTES))
@@ -32,12 +46,12 @@
 
 static const weir_otlp_message array_value = {
     .is_container = true,
-    NESTED(LIST_VALUES, "values", REPEATED, weir_otlp_any_value, PLAIN),
+    VALUE(LIST_VALUES, "values", REPEATED, PLAIN),
 };
 
 static const weir_otlp_message key_value_list = {
     .is_container = true,
-    NESTED(LIST_VALUES, "values", REPEATED, weir_otlp_key_value, PLAIN),
+    KEY_VALUES(LIST_VALUES, "values", PLAIN),
 };
 
 const weir_otlp_message weir_otlp_any_value = {
@@ -52,7 +66,7 @@ const weir_otlp_message weir_otlp_any_value = {
 
 const weir_otlp_message weir_otlp_key_value = {
     FIELD(KEY_VALUE_KEY, "key", SINGLE, STRING, PLAIN),
-    NESTED(KEY_VALUE_VALUE, "value", SINGLE, weir_otlp_any_value, PLAIN),
+    VALUE(KEY_VALUE_VALUE, "value", SINGLE, PLAIN),
 };
 
 /* ---- Logs ---- */
@@ -72,7 +86,7 @@ static const weir_otlp_message log_record = {
     FIELD(LOG_RECORD_SEVERITY_NUMBER, "severityNumber", SINGLE, ENUM, IS(SEVERITY_NUMBER),
           .enum_names = severities),
     FIELD(LOG_RECORD_SEVERITY_TEXT, "severityText", SINGLE, STRING, IS(SEVERITY_TEXT)),
-    NESTED(LOG_RECORD_BODY, "body", SINGLE, weir_otlp_any_value, IS(BODY)),
+    VALUE(LOG_RECORD_BODY, "body", SINGLE, IS(BODY)),
     ATTRIBUTES(LOG_RECORD_ATTRIBUTES),
     DROPPED_ATTRIBUTES(LOG_RECORD_DROPPED_ATTRIBUTES),
     FIELD(LOG_RECORD_FLAGS, "flags", SINGLE, FIXED32, IS(FLAGS)),

@@ -40,6 +40,17 @@ typedef enum weir_otlp_label {
     WEIR_OTLP_PACKED,
 } weir_otlp_label;
 
+/* What the check must know of a field to pass over it. */
+typedef enum weir_otlp_shape {
+    WEIR_OTLP_SHAPE_OTHER,
+    WEIR_OTLP_SHAPE_VARINT,
+    WEIR_OTLP_SHAPE_FIXED32,
+    WEIR_OTLP_SHAPE_FIXED64,
+    WEIR_OTLP_SHAPE_BYTES,
+    WEIR_OTLP_SHAPE_VALUE,
+    WEIR_OTLP_SHAPE_ATTRIBUTES,
+} weir_otlp_shape;
+
 enum { WEIR_OTLP_MAX_NUMBER = 16 };
 
 /* A set of weir_field. */
@@ -57,6 +68,7 @@ typedef struct weir_otlp_field {
     bool measures;   /* It is, or holds, numbers in the metric's unit. */
     uint32_t once;   /* A bit that it shares only with the rest of its oneof; 0 if it may repeat. */
     uint32_t serves; /* The fields of its row that it is, holds or is needed for. */
+    uint8_t shape;
     const struct weir_otlp_message *message;
     weir_str name;                 /* As in JSON. */
     const char *const *enum_names; /* By value, ending in NULL. */
