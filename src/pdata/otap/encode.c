@@ -205,8 +205,9 @@ static weir_status write_payload(weir_otap_encoder *encoder, const weir_otap_tab
     return status;
 }
 
-/* The root is written first, as Collectors before March 2026 need, since its id is the lowest. */
-static weir_status write_tables(weir_otap_encoder *encoder, const weir_otap_batch *batch,
+/* Takes `batch`. It and each table are released as soon as they can be, since for a large message
+ * they are most of the memory in use. */
+static weir_status write_tables(weir_otap_encoder *encoder, weir_otap_batch *batch,
                                 weir_otap_losses *losses, weir_writer *out, weir_error *err)
 {
     bool is_extended = encoder->encoding.is_extended;
@@ -218,12 +219,18 @@ static weir_status write_tables(weir_otap_encoder *encoder, const weir_otap_batc
     weir_arena_release(&arena);
     losses->repairs = cleaning.repairs;
     if (!is_extended) losses->metric_metadata += batch->tables[WEIR_OTAP_METRIC_ATTRS].rows;
+    weir_signal signal = batch->base.signal;
+    weir_batch_unref(&batch->base);
 
-    for (weir_otap_table_id id = WEIR_OTAP_LOGS; id < WEIR_OTAP_TABLE_COUNT && status == WEIR_OK;
-         id++)
-        if (tables[id].rows > 0) status = write_payload(encoder, tables, id, out, err);
-    for (weir_otap_table_id id = 0; id < WEIR_OTAP_TABLE_COUNT; id++)
-        if (batch->tables[id].rows > 0) weir_otap_table_release(&tables[id]);
+    /* The root's id is the lowest, so it is written first, as Collectors before March 2026 need. */
+    for (weir_otap_table_id id = WEIR_OTAP_LOGS; id < WEIR_OTAP_TABLE_COUNT; id++) {
+        if (!weir_otap_signal_has(signal, id)) continue;
+        if (status == WEIR_OK && tables[id].rows > 0)
+            status = write_payload(encoder, tables, id, out, err);
+        weir_otap_table_release(&tables[id]);
+    }
+    weir_otap_table_release(&tables[WEIR_OTAP_RESOURCES]);
+    weir_otap_table_release(&tables[WEIR_OTAP_SCOPES]);
     return status;
 }
 
@@ -243,7 +250,6 @@ weir_status weir_otap_encode(weir_otap_encoder *encoder, weir_batch *batch, int6
     if (batch_id != 0) weir_pb_write_varint(&message, OTAP_BATCH_ID, batch_id);
     status = write_tables(encoder, weir_otap_batch_of(tables), &total, &message, err);
     if (headers.len > 0) weir_pb_write_bytes(&message, OTAP_BATCH_HEADERS, headers);
-    weir_batch_unref(tables);
 
     size_t limit = encoder->encoding.max_message_bytes;
     encoder->last_size = message.len;

@@ -15,7 +15,9 @@
 
 enum {
     MAX_FIELD_NUMBER = 16,
-    MAX_PLANS = 6, /* A metric's own, and one for each type of data. */
+    MAX_PLANS = 6,           /* A metric's own, and one for each type of data. */
+    TYPICAL_ATTRIBUTES = 12, /* Of a row. */
+    TYPICAL_ATTRIBUTE_BYTES = 32,
 };
 
 typedef enum action {
@@ -384,6 +386,17 @@ static weir_status write_columns(converter *c, weir_otap_table *table)
     return WEIR_OK;
 }
 
+/* The queue of attributes is the largest thing made here, and while it grows it is held twice. */
+static void expect_attributes(converter *c, const queue *rows)
+{
+    size_t bytes = 0;
+    for (size_t row = 0; row < rows->count; row++)
+        bytes += rows->messages[row].length;
+    queue *q = &c->queues[c->schema->attributes];
+    size_t count = WEIR_MIN(rows->count * TYPICAL_ATTRIBUTES, bytes / TYPICAL_ATTRIBUTE_BYTES);
+    c->failed |= !WEIR_RESERVE(c->work.pool, q->messages, q->capacity, count);
+}
+
 static weir_status read_table(converter *c, weir_otap_table_id id)
 {
     const weir_otap_message *messages = c->queues[id].messages;
@@ -398,6 +411,7 @@ static weir_status read_table(converter *c, weir_otap_table_id id)
     }
 
     make_plans(c, id);
+    expect_attributes(c, &c->queues[id]);
     for (size_t i = 0; i < c->schema->column_count; i++) {
         const weir_otap_column_schema *column = &c->schema->columns[i];
         c->cells[i].rows = 0;
@@ -414,9 +428,12 @@ static weir_status build_table(converter *c, weir_otap_table_id id)
 {
     queue *q = &c->queues[id];
     c->schema = &weir_otap_schemas[id];
-    if (c->schema->kind == WEIR_OTAP_KIND_ATTRIBUTES)
-        return weir_otap_build_attributes(&c->work, q->messages, (uint32_t)q->count,
+    if (c->schema->kind == WEIR_OTAP_KIND_ATTRIBUTES) {
+        queue taken = *q;
+        *q = (queue){0};
+        return weir_otap_build_attributes(&c->work, taken.messages, (uint32_t)taken.count,
                                           &c->batch->tables[id]);
+    }
 
     order_rows(c, id);
     if (c->schema->kind == WEIR_OTAP_KIND_GROUP) merge_groups(c, id);

@@ -16,7 +16,8 @@ static inline weir_str weir_otap_message_str(const weir_otap_message *message)
 }
 
 /* Fills the empty `*out` from KeyValue messages, which are in their parents' order. After a failure
- * it must still be released. */
+ * it must still be released. In any case it frees `messages`, a block of the pool, and empties the
+ * arena. */
 WEIR_NODISCARD weir_status weir_otap_build_attributes(weir_otap_work *work,
-                                                      const weir_otap_message *messages,
-                                                      uint32_t count, weir_otap_table *out);
+                                                      weir_otap_message *messages, uint32_t count,
+                                                      weir_otap_table *out);

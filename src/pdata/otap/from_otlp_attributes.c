@@ -135,12 +135,14 @@ static uint32_t *place_attributes(weir_arena *arena, const weir_otap_message *me
     return weir_rank_rows(arena, places, count, (size_t)p->count + 1) ? places : NULL;
 }
 
-static weir_status gather_rows(weir_otap_work *work, const weir_otap_message *messages,
-                               uint32_t count, const pairs *p, weir_otap_table *out)
+/* Gives `out` its parents, and lists for each of its rows the row of the table of pairs. */
+static weir_status list_rows(weir_otap_work *work, const weir_otap_message *messages,
+                             uint32_t count, const pairs *p, uint32_t **rows_out,
+                             weir_otap_table *out)
 {
     void *parents;
     uint32_t *places = place_attributes(&work->arena, messages, count, p);
-    uint32_t *rows = WEIR_ARENA_ARRAY(&work->arena, uint32_t, count);
+    uint32_t *rows = *rows_out = weir_alloc(work->pool, count * sizeof *rows);
     out->parents = weir_array_fixed(work->pool, WEIR_ARROW_U32, count, &parents);
     if (places == NULL || rows == NULL || out->parents == NULL) return weir_fail_memory(work->err);
     for (uint32_t i = 0; i < count; i++) {
@@ -148,23 +150,28 @@ static weir_status gather_rows(weir_otap_work *work, const weir_otap_message *me
         ((uint32_t *)parents)[places[i]] = messages[i].parent;
     }
     out->rows = count;
-    for (size_t i = 0; i <= WEIR_OTAP_ATTR_KEY; i++)
-        WEIR_TRY(weir_array_take(work->pool, p->table.columns[i], rows, count, &out->columns[i],
-                                 work->err));
     return WEIR_OK;
 }
 
-weir_status weir_otap_build_attributes(weir_otap_work *work, const weir_otap_message *messages,
+weir_status weir_otap_build_attributes(weir_otap_work *work, weir_otap_message *messages,
                                        uint32_t count, weir_otap_table *out)
 {
     pairs p = {.messages = weir_interner_on(work->pool, WEIR_ARROW_BINARY)};
     weir_status status = find_pairs(&work->arena, messages, count, &p)
                              ? tabulate_pairs(work, &p)
                              : weir_fail_memory(work->err);
-    if (status == WEIR_OK) status = gather_rows(work, messages, count, &p, out);
+    weir_interner_release(&p.messages);
+    uint32_t *rows = NULL;
+    if (status == WEIR_OK) status = list_rows(work, messages, count, &p, &rows, out);
 
+    /* These are larger than the columns, which can take their place. */
+    weir_free(messages);
+    weir_arena_release(&work->arena);
+    for (size_t i = 0; i <= WEIR_OTAP_ATTR_KEY && status == WEIR_OK; i++)
+        status = weir_array_take(work->pool, p.table.columns[i], rows, count, &out->columns[i],
+                                 work->err);
+    weir_free(rows);
     weir_otap_table_release(&p.table);
     weir_array_unref(p.key_column);
-    weir_interner_release(&p.messages);
     return status;
 }
