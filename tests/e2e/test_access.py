@@ -70,7 +70,6 @@ def test_an_exporter_sends_its_password_and_grpc_checks_it(lab: Lab) -> None:
     ("htpasswd", "message"),
     [
         *((f"a:{mark}hunter2", "htpasswd -B") for mark in ("$apr1$salt$", "{SSHA}", "{MD5}", "!", "*")),
-        ("", "needs one or more users"),
         ("hunter2", "user:password"),
     ],
 )

@@ -220,7 +220,6 @@ def test_shutdown_answers_a_request_that_is_waiting(lab, start, sink):
     ("keys", "message"),
     [
         ({"ack_extension": "akc"}, "akc"),
-        ({"tokens": []}, "list at least one"),
         ({"raw_path": "raw"}, "must be a path"),
         ({"response_headers": {"X-A": "b\r\nX-Forged: 1"}}, "line break"),
         ({"response_headers": {"Content-Type": "text/html"}}, "its own 'content-type'"),

@@ -40,6 +40,11 @@ def validate(lab, whole, env=None):
         (exporting, {"logs": {"topic": "t", "partition_key": "bodi"}}, 'did you mean "body"'),
         (exporting, {"logs": {"topic": "t", "partition_key": "uuid()"}}, "must depend on the record alone"),
         (exporting, {"logs": {"topic": "t", "allowed_topics_regex": ["a)|(b"]}}, "unmatched closing parenthesis"),
+        *(
+            (exporting, {"logs": {"topic": "t", "topic_from_transport_header": "h", key: blank}}, f"{key}: is empty")
+            for key in ("allowed_topics", "allowed_topics_regex")
+            for blank in (None, [])
+        ),
         (exporting, {"linger_ms": 100, "timeout_ms": 100}, "less than timeout_ms"),
         (exporting, {"producer_config": {"acks": "0"}}, "weir sets acks itself"),
         (exporting, {"producer_config": {"topic.request.required.acks": "0"}}, "delivery depends on it"),

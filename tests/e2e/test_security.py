@@ -8,7 +8,7 @@ import time
 import pytest
 from grpc import StatusCode
 
-from harness import config
+from harness import config, hec
 from harness.compare import assert_same, items
 from harness.otlp import OK
 from harness.process import PATIENCE_S
@@ -121,11 +121,15 @@ def test_a_receiver_demands_one_of_its_tokens(lab, protocol):
     assert "secre" not in weir.log
 
 
-@pytest.mark.parametrize("tokens", [None, [], [""], "${env:UNSET:-}"])
-def test_a_missing_token_does_not_open_the_port(lab, tokens):
-    chain = config.chain(config.receiver("grpc", lab.port(), bearer_tokens=tokens), config.node("exporter:noop"))
-    result = lab.run("-c", lab.write(chain), "--validate-and-exit")
-    assert (result.returncode, "bearer_tokens" in result.stderr) == (1, True)
+@pytest.mark.parametrize("blank", [None, [], [""], "${env:UNSET:-}"])
+@pytest.mark.parametrize(
+    ("protocol", "key"), [("grpc", "bearer_tokens"), ("http", "htpasswd"), ("hec", "tokens"), ("hec", "htpasswd")]
+)
+def test_missing_credentials_do_not_open_the_port(lab, protocol, key, blank):
+    port, keys = lab.port(), {key: blank}
+    receiver = hec.receiver(port, **keys) if protocol == "hec" else config.receiver(protocol, port, **keys)
+    result = lab.run("-c", lab.write(config.chain(receiver, config.node("exporter:noop"))), "--validate-and-exit")
+    assert (result.returncode, f"{key}: needs one or more" in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("authority", [None, "${env:UNSET:-}"])

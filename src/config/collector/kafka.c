@@ -23,7 +23,7 @@ static const weir_rule auth_rules[] = {
      WEIR_BLOCK(WEIR_RULES({"mechanism", .fallback = "PLAIN"}, {"username"}, {"password"})),
      .to = "auth/sasl"},
     {"kerberos", WEIR_REFUSE(NO_SUCH_MECHANISM)},
-    {"tls", WEIR_PASS},
+    {"tls", WEIR_PASS, .is_guard = true},
     {0},
 };
 
@@ -49,7 +49,7 @@ static const weir_rule client_rules[] = {
     {"brokers", .fallback = "localhost:9092"},
     {"client_id", .fallback = "otel-collector"},
     {"auth", WEIR_FLATTEN(auth_rules)},
-    {"tls", WEIR_PASS},
+    {"tls", WEIR_PASS, .is_guard = true},
     {"rack_id", .to = "library/client.rack"},
     {"conn_idle_timeout", WEIR_MILLISECONDS("library/connections.max.idle.ms")},
     {"metadata", WEIR_FLATTEN(metadata_rules)},

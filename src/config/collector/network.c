@@ -19,7 +19,7 @@ static const weir_rule common_tls_rules[] = {
 };
 
 const weir_rule weir_server_tls_rules[] = {
-    {"client_ca_file"},
+    {"client_ca_file", .is_guard = true},
     {"client_ca_file_reload", WEIR_PASS},
     {"ca_file", WEIR_WARN("only client_ca_file makes a server check its clients")},
     {"ca_pem", WEIR_WARN("only client_ca_file makes a server check its clients")},
@@ -56,8 +56,8 @@ static const weir_rule server_rules[] = {
     {"endpoint", .to = "listening_addr"},
     {"transport", WEIR_REFUSE("weir listens on TCP"), .unless = "tcp"},
     {"dialer", WEIR_PASS},
-    {"tls", WEIR_BLOCK(weir_server_tls_rules)},
-    {"auth", WEIR_CALL(weir_guard_server), .even_if_empty = true},
+    {"tls", WEIR_BLOCK(weir_server_tls_rules), .is_guard = true},
+    {"auth", WEIR_CALL(weir_guard_server), .even_if_empty = true, .is_guard = true},
     {"include_metadata", WEIR_CALL(capture_headers)},
     {WEIR_SHARED(endpoint_rules)},
     {0},

@@ -93,7 +93,7 @@ static const weir_rule syslog_listener_rules[] = {
 
 static const weir_rule syslog_tcp_rules[] = {
     {"max_log_size", .to = "max_message_size", .fallback = "1MiB", WEIR_UNLESS_ZERO},
-    {"tls", WEIR_BLOCK(weir_server_tls_rules)},
+    {"tls", WEIR_BLOCK(weir_server_tls_rules), .is_guard = true},
     {"one_log_per_packet", WEIR_REFUSE(ONE_MESSAGE), .unless = "false"},
     {WEIR_SHARED(syslog_listener_rules)},
     {0},

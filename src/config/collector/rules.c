@@ -129,6 +129,9 @@ void weir_apply_rules(weir_translator *t, const weir_rule *table, const weir_yam
         const weir_rule *rule = find_rule(table, &nearest);
         if (rule == NULL)
             refuse_key(t, item, nearest.best);
+        else if (rule->is_guard && weir_is_blank(item))
+            weir_problem(t, item->key_position,
+                         "%s is empty; fill it in, or remove it to go without", item->key);
         else if (!is_unset(rule, item))
             apply(t, rule, item, to);
     }

@@ -38,6 +38,7 @@ typedef struct weir_rule {
     const char *fallback; /* The Collector's default, in native terms, where weir's differs. */
     const char *unless;   /* Values with spaces between. */
     bool even_if_empty;   /* Being written at all is what counts. */
+    bool is_guard;        /* To leave it out lowers security, so a blank one is a problem. */
     const char *suffix;
     const char *choices; /* With spaces between, each NAME or NAME=NATIVE. */
     const struct weir_rule *table;

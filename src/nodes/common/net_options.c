@@ -109,6 +109,18 @@ weir_status weir_check_path(const void *member, weir_error *err)
                      "must be a path: it starts with a slash, and has no space, '?' or '#'");
 }
 
+weir_status weir_tokens_check(weir_strings tokens, const weir_yaml *block, const char *key,
+                              weir_error *err)
+{
+    bool usable = tokens.count > 0;
+    for (size_t i = 0; i < tokens.count; i++)
+        usable &= tokens.items[i][0] != '\0';
+    if (usable || weir_yaml_get(block, key) == NULL) return WEIR_OK;
+    return weir_option_fail(err, block, key,
+                            "needs one or more tokens, none of them empty; or leave the key out to "
+                            "let anyone in");
+}
+
 static weir_status check_response_headers(weir_string_map headers, weir_error *err)
 {
     static const char *const own[] = {"content-type", "content-encoding", "grpc-status"};

@@ -36,6 +36,10 @@ typedef struct weir_server_settings {
 extern const weir_option weir_server_option_table[];
 /* An option's `check`, for the path of a URL. */
 weir_status weir_check_path(const void *member, weir_error *err);
+/* If `key` is written in `block` at all, it must list tokens: an unset variable must not turn them
+ * into an open door. */
+WEIR_NODISCARD weir_status weir_tokens_check(weir_strings tokens, const weir_yaml *block,
+                                             const char *key, weir_error *err);
 
 /* `block` is the YAML that the settings came from, and `address_key` the address's key there. */
 WEIR_NODISCARD weir_status weir_server_settings_check(weir_server_settings *settings,

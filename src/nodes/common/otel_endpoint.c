@@ -78,14 +78,8 @@ const weir_metric weir_endpoint_metrics[] = {
 weir_status weir_endpoint_settings_check(weir_endpoint_settings *settings, const weir_yaml *block,
                                          weir_error *err)
 {
-    /* An unset variable must not turn a list of tokens into an open door. */
-    bool has_usable_tokens = settings->bearer_tokens.count > 0;
-    for (size_t i = 0; i < settings->bearer_tokens.count; i++)
-        has_usable_tokens &= settings->bearer_tokens.items[i][0] != '\0';
-    if (weir_yaml_get(block, "bearer_tokens") != NULL && !has_usable_tokens)
-        return weir_option_fail(err, block, "bearer_tokens",
-                                "needs one or more tokens, none of them empty");
-    if (has_usable_tokens && settings->server.htpasswd.count > 0)
+    WEIR_TRY(weir_tokens_check(settings->bearer_tokens, block, "bearer_tokens", err));
+    if (settings->bearer_tokens.count > 0 && settings->server.htpasswd.count > 0)
         return weir_option_fail(err, block, "bearer_tokens",
                                 "no request can pass both these and htpasswd; remove one");
 

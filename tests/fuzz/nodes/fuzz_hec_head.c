@@ -13,7 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     request.headers = (weir_headers){fields, 2};
     weir_hec_receiver_config config = {
         .tokens = {(const char *[]){"key"}, 1},
-        .has_tokens = true,
         .token_scheme = "Splunk",
         .allow_query_token = true,
         .ack_extension = &(weir_component){0},

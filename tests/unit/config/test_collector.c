@@ -68,6 +68,34 @@ TEST(the_lowest_limit_and_the_smallest_queue_count)
     expect(NODES "exporter/otlp/a.config.tls.include_system_ca_certs_pool", "false");
 }
 
+TEST(a_blank_does_not_turn_a_guard_off)
+{
+    static const struct {
+        const char *receiver, *opening, *key, *closing;
+    } guards[] = {
+        {"otlp", "protocols: {grpc: {", "auth", "}}"},
+        {"otlp", "protocols: {http: {", "tls", "}}"},
+        {"splunk_hec", "tls: {cert_file: c, key_file: k, ", "client_ca_file", "}"},
+        {"syslog", "tcp: {", "tls", "}"},
+        {"kafka", "", "tls", ""},
+        {"kafka", "auth: {", "tls", "}"},
+    };
+    static const char *const blanks[] = {"", "[]", "'${env:WEIR_UNSET:-}'"};
+    for (size_t i = 0; i < WEIR_COUNT_OF(guards); i++) {
+        for (size_t k = 0; k < WEIR_COUNT_OF(blanks); k++) {
+            weir_yaml *root = parse(weir_arena_format(
+                &arena,
+                "receivers: {%s: {%s%s: %s %s}}\n"
+                "exporters: {debug: }\n"
+                "service: {pipelines: {logs: {receivers: [%s], exporters: [debug]}}}",
+                guards[i].receiver, guards[i].opening, guards[i].key, blanks[k], guards[i].closing,
+                guards[i].receiver));
+            assert_contains(failure(weir_collector_translate(&reader, root, &translation, &err)),
+                            weir_arena_format(&arena, "%s is empty", guards[i].key));
+        }
+    }
+}
+
 TEST(a_short_list_of_problems_is_the_error_itself)
 {
     weir_yaml *root =
@@ -152,5 +180,6 @@ TEST(memory_may_run_out_anywhere)
 
 TEST_MAIN(CASE(kafka_gets_the_collectors_defaults_and_only_the_signals_in_use),
           CASE(the_lowest_limit_and_the_smallest_queue_count),
+          CASE(a_blank_does_not_turn_a_guard_off),
           CASE(a_short_list_of_problems_is_the_error_itself), CASE(any_value_may_have_any_shape),
           CASE(memory_may_run_out_anywhere))

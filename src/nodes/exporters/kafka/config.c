@@ -82,6 +82,28 @@ static weir_status compile_key(weir_kafka_route *route, weir_signal signal, cons
                             "it must depend on the record alone, not on the time or chance");
 }
 
+static weir_status check_allowed_topics(weir_kafka_route *route, const weir_yaml *block,
+                                        weir_arena *arena, weir_error *err)
+{
+    const struct {
+        const char *key;
+        weir_strings texts;
+        weir_topic_syntax syntax;
+    } lists[] = {{"allowed_topics", route->allowed_names, WEIR_TOPIC_NAME},
+                 {"allowed_topics_regex", route->allowed_patterns, WEIR_TOPIC_WHOLE_PATTERN}};
+    bool allows_any = route->topic_header != NULL &&
+                      route->allowed_names.count + route->allowed_patterns.count == 0;
+    for (size_t i = 0; i < WEIR_COUNT_OF(lists); i++) {
+        if (allows_any && weir_yaml_get(block, lists[i].key) != NULL)
+            return weir_option_fail(err, block, lists[i].key,
+                                    "is empty; fill it in, or remove it to allow any topic");
+        if (weir_topic_set_add(&route->allowed, lists[i].texts, lists[i].syntax, arena, err) !=
+            WEIR_OK)
+            return weir_option_fail(err, block, lists[i].key, "%s", err->message);
+    }
+    return WEIR_OK;
+}
+
 static weir_status check_route(weir_kafka_route *route, weir_signal signal, const weir_yaml *block,
                                weir_arena *arena, weir_error *err)
 {
@@ -97,13 +119,7 @@ static weir_status check_route(weir_kafka_route *route, weir_signal signal, cons
         route->partition_by = WEIR_PARTITION_BY_KEY;
         WEIR_TRY(compile_key(route, signal, block, arena->pool, err));
     }
-    weir_topic_set *allowed = &route->allowed;
-    if (weir_topic_set_add(allowed, route->allowed_names, WEIR_TOPIC_NAME, arena, err) != WEIR_OK)
-        return weir_option_fail(err, block, "allowed_topics", "%s", err->message);
-    if (weir_topic_set_add(allowed, route->allowed_patterns, WEIR_TOPIC_WHOLE_PATTERN, arena,
-                           err) != WEIR_OK)
-        return weir_option_fail(err, block, "allowed_topics_regex", "%s", err->message);
-    return WEIR_OK;
+    return check_allowed_topics(route, block, arena, err);
 }
 
 weir_status weir_producer_check(weir_component *component, weir_option_reader *reader,

@@ -20,7 +20,6 @@ const weir_option weir_hec_receiver_options[] = {
      .alias = "listening_addr", .default_text = "127.0.0.1:8088",
      .help = "The address and port to listen on."},
     {"tokens", WEIR_FIELD(STRINGS, receiver_config, tokens),
-     WEIR_PRESENT(receiver_config, has_tokens),
      .help = "Let in only senders that have one of these tokens. By default, anyone."},
     {"token_scheme", WEIR_FIELD(STRING, receiver_config, token_scheme), .default_text = "Splunk",
      .help = "The word before the token in the Authorization header. A password in Basic "
@@ -62,12 +61,7 @@ weir_status weir_hec_receiver_check(weir_component *component,
                                     WEIR_UNUSED weir_option_reader *reader, weir_error *err)
 {
     receiver_config *config = component->config;
-    if (config->has_tokens && config->tokens.count == 0)
-        return weir_component_fail(err, component, "tokens",
-                                   "list at least one, or leave the key out to let anyone in");
-    for (size_t i = 0; i < config->tokens.count; i++)
-        if (config->tokens.items[i][0] == '\0')
-            return weir_component_fail(err, component, "tokens", "a token must not be empty");
+    WEIR_TRY(weir_tokens_check(config->tokens, component->spec->config, "tokens", err));
 
     const char *id = config->ack_extension_id, *alias = config->ack_extension_alias;
     if (id != NULL && alias != NULL && strcmp(id, alias) != 0)

@@ -12,7 +12,6 @@ typedef struct weir_hec_receiver_config {
     size_t max_depth;
 
     weir_strings tokens; /* With none, any sender is let in. */
-    bool has_tokens;
     const char *token_scheme;
     bool allow_query_token, token_passthrough;
 

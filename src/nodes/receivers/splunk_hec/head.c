@@ -87,7 +87,7 @@ static weir_str read_token(reader *r)
     weir_str token = basic.len > 0    ? basic_password(r, basic)
                      : header.len > 0 ? weir_authorization(headers, config->token_scheme)
                                       : parameter(r, "token");
-    if (!config->has_tokens) return token;
+    if (config->tokens.count == 0) return token;
 
     if (token.len == 0 && header.len == 0)
         refuse(r, WEIR_HEC_TOKEN_REQUIRED, "there is no Authorization header");
