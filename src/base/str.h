@@ -75,3 +75,15 @@ typedef struct weir_suggestion {
 } weir_suggestion;
 
 void weir_suggestion_offer(weir_suggestion *suggestion, const char *candidate);
+
+static inline bool weir_is_line_break(char c)
+{
+    return c == '\n' || c == '\r';
+}
+
+/* Whether the byte at `index` is the last of a line break: LF, CR LF, or CR alone. */
+static inline bool weir_str_ends_line_at(weir_str text, size_t index)
+{
+    return weir_is_line_break(text.ptr[index]) &&
+           !weir_str_starts_with(weir_str_skip(text, index), WEIR_STR("\r\n"));
+}

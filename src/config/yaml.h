@@ -33,6 +33,7 @@ typedef struct weir_yaml {
     /* A scalar. It is text until an option gives it a type. */
     const char *text; /* Valid UTF-8 with no NUL inside, unless it was substituted. */
     bool quoted;      /* Written in quotes or as a block: a string, whatever it looks like. */
+    bool folded;      /* Written over several lines, in a style in which YAML joins them. */
     weir_str source;  /* As it stands in the file, from `position` on. */
     /* If substitution changed `text`: what it was, in the native dialect. */
     const char *unexpanded;

@@ -45,23 +45,23 @@ static bool pass_character(weir_text_cursor *source, char quote)
 }
 
 /* How many bytes of the value precede a line and column in it. */
-static size_t offset_of(const char *text, uint32_t line, uint32_t column)
+static size_t offset_of(weir_str text, uint32_t line, uint32_t column)
 {
-    const char *at = text;
-    for (; *at != '\0' && line > 1; at++)
-        line -= *at == '\n';
-    for (; *at != '\0' && *at != '\n' && column > 1; column--) {
+    size_t at = 0;
+    for (; at < text.len && line > 1; at++)
+        line -= weir_str_ends_line_at(text, at);
+    for (; at < text.len && !weir_is_line_break(text.ptr[at]) && column > 1; column--) {
         do
             at++;
-        while ((*at & 0xC0) == 0x80);
+        while (at < text.len && (text.ptr[at] & 0xC0) == 0x80);
     }
-    return at - text;
+    return at;
 }
 
 weir_position weir_yaml_locate(const weir_yaml *scalar, uint32_t line, uint32_t column)
 {
     if (scalar->text == NULL || scalar->source.len == 0) return scalar->position;
-    size_t offset = offset_of(scalar->text, line, column);
+    size_t offset = offset_of(weir_str_of(scalar->text), line, column);
     const char *written = scalar->text;
     if (scalar->unexpanded != NULL) {
         written = scalar->unexpanded;

@@ -128,6 +128,8 @@ static weir_status parse_scalar(parser *p, const char *tag, weir_yaml *node)
 
     node->quoted = p->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE ||
                    (tag != NULL && strcmp(tag, YAML_STR_TAG) == 0);
+    node->folded = p->event.data.scalar.style != YAML_LITERAL_SCALAR_STYLE &&
+                   p->event.end_mark.line > p->event.start_mark.line;
     node->source = event_source(p);
     if (!node->quoted && contains(value, ":" NO_BREAK_SPACE))
         return weir_yaml_fail(p->err, node, "put a plain space after the colon, not U+00A0");

@@ -17,7 +17,7 @@ static bool continues_character(char byte)
 weir_opl_place weir_opl_place_after(weir_opl_place from, weir_str text)
 {
     for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] == '\n')
+        if (weir_str_ends_line_at(text, i))
             from = (weir_opl_place){from.line + 1, 1};
         else if (!continues_character(text.ptr[i]))
             from.column++;
@@ -29,11 +29,11 @@ weir_opl_place weir_opl_place_after(weir_opl_place from, weir_str text)
 static int excerpt(weir_str text, size_t offset, char line[2 * CONTEXT_BYTES + 1])
 {
     size_t start = offset, end = offset;
-    while (start > 0 && offset - start < CONTEXT_BYTES && text.ptr[start - 1] != '\n')
+    while (start > 0 && offset - start < CONTEXT_BYTES && !weir_is_line_break(text.ptr[start - 1]))
         start--;
     while (start < offset && continues_character(text.ptr[start]))
         start++;
-    while (end < text.len && end - offset < CONTEXT_BYTES && text.ptr[end] != '\n')
+    while (end < text.len && end - offset < CONTEXT_BYTES && !weir_is_line_break(text.ptr[end]))
         end++;
     while (end > offset && end < text.len && continues_character(text.ptr[end]))
         end--;

@@ -39,7 +39,8 @@ static const char *skip_space(opl_compiler *compiler, const char *at, const char
         if (*at == ' ' || *at == '\t' || *at == '\n' || *at == '\r') {
             at++;
         } else if (at[0] == '/' && at[1] == '/') {
-            while (at < end && *at != '\n')
+            compiler->plan->has_line_comment = true;
+            while (at < end && !weir_is_line_break(*at))
                 at++;
         } else if (at[0] == '/' && at[1] == '*') {
             const char *close = memmem(at + 2, end - (at + 2), "*/", 2);

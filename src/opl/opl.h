@@ -76,6 +76,8 @@ void weir_opl_plan_destroy(weir_opl_plan *plan);
 
 /* False if the same records can give another result, as with now(), uuid() or sequence(). */
 bool weir_opl_is_deterministic(const weir_opl_plan *plan);
+/* Whether the text has a comment that runs to the end of its line. */
+bool weir_opl_has_line_comment(const weir_opl_plan *plan);
 /* Whether the source names this signal. Other signals go to the default port untouched. */
 bool weir_opl_reads_signal(const weir_opl_plan *plan, weir_signal signal);
 

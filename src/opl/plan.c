@@ -71,6 +71,11 @@ bool weir_opl_is_deterministic(const weir_opl_plan *plan)
     return plan->deterministic;
 }
 
+bool weir_opl_has_line_comment(const weir_opl_plan *plan)
+{
+    return plan->has_line_comment;
+}
+
 bool weir_opl_reads_signal(const weir_opl_plan *plan, weir_signal signal)
 {
     return (plan->signals >> signal & 1) != 0;

@@ -155,6 +155,7 @@ struct weir_opl_plan {
     opl_stage *stages; /* An expression that stands alone is the condition of the only stage. */
     bool standalone;
     bool deterministic;
+    bool has_line_comment;
     bool uses_default_port;
     bool edits_groups; /* Resources or scopes. */
     struct opl_regex *regexes;

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness import config, generate
 from harness.compare import assert_same
@@ -28,6 +29,18 @@ def test_query_shows_each_port_and_then_the_counts(lab):
 def test_query_explains_each_stage(lab):
     result = lab.run("query", "--explain", "logs\n| where severity_number > 9\n| set body =\n  body + 1", SAMPLE)
     assert squeezed(result.stdout)[1:3] == ["2 1 0 2 where severity_number > 9", "1 1 1 3 set body = body + 1"]
+
+
+@pytest.mark.parametrize(
+    ("style", "comment", "warns"),
+    [("|", "// a", False), (">", "/* a */", False), (">", "// a", True), ("", "// a", True)],
+)
+def test_a_comment_that_yaml_joins_with_the_next_line_is_warned_of(lab, style, comment, warns):
+    chain = config.chain(config.receiver("grpc", lab.port()), config.transform("QUERY"), config.node("exporter:noop"))
+    lines = [style, f"logs | where true {comment}", "| drop"]
+    text = yaml.safe_dump(chain).replace("QUERY", ("\n" + " " * 40).join(lines))
+    result = lab.run("-c", lab.write(text), "--validate-and-exit")
+    assert (result.returncode, "YAML joins the lines" in result.stderr) == (0, warns)
 
 
 def test_query_writes_one_port_as_a_file(lab):

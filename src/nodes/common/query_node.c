@@ -39,6 +39,10 @@ weir_status weir_query_node_compile(weir_component *component, weir_option_reade
             source->yaml != NULL ? weir_yaml_locate(source->yaml, place.line, place.column)
                                  : spec->position);
     WEIR_TRY(status);
+    if (source->yaml != NULL && source->yaml->folded && weir_opl_has_line_comment(config->plan))
+        WEIR_TRY(weir_option_warn(reader, err, NULL, source->yaml->position,
+                                  "YAML joins the lines of this query, so a // comment may hide "
+                                  "the stages after it; write the query as a | block"));
     if (config->refusal != NULL || !weir_opl_uses_port(config->plan, WEIR_OPL_DEFAULT_PORT))
         return WEIR_OK;
     return weir_component_need_default_port(component, err);

@@ -193,6 +193,7 @@ TEST(a_character_of_a_value_is_found_in_the_file)
         {"q: \"a\\\"\\n\\u00e9 X\"", 2, 3, "1:17"},
         {"q: \"a\\\n   X\"", 1, 2, "2:4"},
         {"q: &x | # Note.\r\n  a\r\n\r\n    b X\r\n", 3, 5, "4:7"},
+        {"q: \"a\\rb\\r\\nc X\"", 3, 3, "1:15"},
         {"q: >-\n  a\n  X\n", 1, 3, "3:3"},
         {"q: |\n  X\n", 1, 1, "2:3"},
         {"q: a ${env:WEIR_UNSET:-bb} X", 1, 6, "1:6"},

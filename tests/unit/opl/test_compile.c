@@ -37,6 +37,21 @@ static void assert_refused(const char *marked, const char *reason)
     assert_refused_in(WEIR_LANGUAGE_OPL, marked, reason);
 }
 
+TEST(any_line_break_ends_a_comment_and_counts_once)
+{
+    const char *const queries[] = {"logs // All.\n| where severity\n| drop",
+                                   "logs // All.\r\n| where severity\r\n| drop",
+                                   "logs // All.\r| where severity\r| drop"};
+    for (size_t i = 0; i < WEIR_COUNT_OF(queries); i++) {
+        weir_opl_place place;
+        weir_error err;
+        assert_int_equal(compile(weir_str_of(queries[i]), WEIR_LANGUAGE_OPL, &place, &err),
+                         WEIR_INVALID);
+        assert_contains(err.message, "line 2, column 9");
+        assert_contains(err.message, "\n  | where severity\n");
+    }
+}
+
 TEST(an_error_shows_its_line_with_a_caret)
 {
     weir_opl_place place;
@@ -46,7 +61,7 @@ TEST(an_error_shows_its_line_with_a_caret)
                      WEIR_INVALID);
     assert_string_equal(err.message, "line 2, column 15: logs have no field \"severity\"; did you "
                                      "mean \"severity_text\"?\n"
-                                     "   where 'é' == severity \n"
+                                     "   where 'é' == severity\n"
                                      "                ^");
     assert_int_equal(place.line, 2);
     assert_int_equal(place.column, 15);
@@ -234,7 +249,8 @@ TEST(a_plan_describes_itself)
     weir_pool_finish(&pool);
 }
 
-TEST_MAIN(cmocka_unit_test(an_error_shows_its_line_with_a_caret),
+TEST_MAIN(cmocka_unit_test(any_line_break_ends_a_comment_and_counts_once),
+          cmocka_unit_test(an_error_shows_its_line_with_a_caret),
           cmocka_unit_test(syntax_errors_say_what_would_work),
           cmocka_unit_test(names_and_types_are_checked), cmocka_unit_test(edits_are_checked),
           cmocka_unit_test(each_limit_is_exact), cmocka_unit_test(a_host_may_write_twice_as_much),
