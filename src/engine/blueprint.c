@@ -53,12 +53,25 @@ weir_node_stats *weir_node_stats_create(const weir_component *component, weir_ar
     return stats;
 }
 
+/* Equal only for equal settings. A placeholder counts as what it holds, so the text may have
+ * secrets. */
+static void write_settings(weir_writer *key, const weir_yaml *node)
+{
+    weir_str name = weir_str_of(node->key), text = weir_str_of(node->text);
+    weir_write_format(key, "%d %d %zu %zu %zu:", (int)node->kind, node->quoted, node->count,
+                      name.len, text.len);
+    weir_write_str(key, name);
+    weir_write_str(key, text);
+    for (const weir_yaml *item = node->first; item != NULL; item = item->next)
+        write_settings(key, item);
+}
+
 static const char *default_share_key(weir_blueprint *blueprint, const weir_component *component)
 {
     const weir_pipeline_config *pipeline = component->pipeline->spec;
     weir_writer key = weir_writer_on(&blueprint->pool);
     weir_write_format(&key, "%s/%s/%s\n", pipeline->group, pipeline->id, component->spec->id);
-    weir_yaml_print(component->spec->config, &key);
+    write_settings(&key, component->spec->config);
     const char *copy =
         key.failed ? NULL : weir_arena_copy(&blueprint->arena, weir_writer_str(&key));
     weir_writer_release(&key);

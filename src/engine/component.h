@@ -87,8 +87,8 @@ struct weir_component {
     weir_disk *disk;
     void *config;
 
-    /* By default its place in the file and all of its settings. `check` may put the name of what
-     * the state stands for, such as a directory. */
+    /* By default its place in the file and all of its settings, so never log it. `check` may put
+     * the name of what the state stands for, such as a directory. */
     const char *share_key;
     void *shared;
 

@@ -230,6 +230,7 @@ static weir_status bind_pipeline(sim *s, weir_blueprint *blueprint, size_t cores
     WEIR_TRY(weir_yaml_parse(WEIR_STR("{version: otel_dataflow/v1, groups: {g: {pipelines: {}}}}"),
                              "sim", &blueprint->arena, &document, err));
     WEIR_TRY(weir_yaml_parse(weir_str_of(pipeline), "sim.yaml", &blueprint->arena, &body, err));
+    WEIR_TRY(weir_yaml_substitute(body, WEIR_YAML_NATIVE, &blueprint->arena, err));
     assert_non_null(weir_yaml_add(weir_yaml_get(document, "groups")->first->first, "p", body));
     return weir_blueprint_bind(blueprint, document, &options, err);
 }

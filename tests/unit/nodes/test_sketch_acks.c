@@ -199,6 +199,19 @@ TEST(a_reload_keeps_the_open_window_unless_the_settings_change)
     sim_finish(s);
 }
 
+TEST(a_setting_changes_with_what_its_placeholder_holds)
+{
+    const char *pipeline = SKETCH_PIPELINE(MAXIMUM "window_size: '${env:WEIR_WINDOW}'");
+    setenv("WEIR_WINDOW", "1s", 1);
+    sim *s = sim_start(pipeline);
+    setenv("WEIR_WINDOW", "2s", 1);
+    sim_load(s, 1, pipeline);
+    send_points(s, {0, 1});
+    sim_advance(s, SECONDS(2));
+    assert_string_equal(take_output(s), "0..2000 o |n=1 1\n");
+    sim_finish(s);
+}
+
 /* Refuses some windows for now, and adds up the samples of those that it takes. */
 static void flaky_destination(sim *s, sim_parcel *parcel)
 {
@@ -254,4 +267,5 @@ TEST_MAIN(cmocka_unit_test(a_sender_is_acked_when_every_window_it_fed_is_deliver
           cmocka_unit_test(shutdown_sends_the_open_windows_once_and_retries_them),
           cmocka_unit_test(senders_are_nacked_if_shutdown_cannot_deliver_their_window),
           cmocka_unit_test(a_reload_keeps_the_open_window_unless_the_settings_change),
+          cmocka_unit_test(a_setting_changes_with_what_its_placeholder_holds),
           cmocka_unit_test(exactly_the_accepted_points_arrive_whatever_fails))
