@@ -189,3 +189,20 @@ def test_a_drain_delivers_what_the_kernel_had_accepted(lab: Lab, protocol: str) 
         weir.send_signal(signal.SIGCONT)
         assert weir.wait() == 0
     assert sorted(map(int, messages(destination))) == list(range(21))
+
+
+def test_a_drain_lets_a_handshake_finish(lab: Lab) -> None:
+    authority = lab.authority()
+    weir, port, destination = start(lab, "tcp", {"tls": authority.issue("server").files})
+    context = ssl.create_default_context(cafile=authority.ca)
+    with (
+        socket.create_connection(("127.0.0.1", port)) as newcomer,
+        context.wrap_socket(socket.create_connection(("127.0.0.1", port)), server_hostname="localhost") as quiet,
+    ):
+        weir.send_signal(signal.SIGTERM)
+        assert quiet.recv(1) == b""  # The drain has begun to close sockets.
+        newcomer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with context.wrap_socket(newcomer, server_hostname="localhost") as stream:
+            stream.sendall(line("late"))
+            assert weir.wait() == 0
+    assert messages(destination) == ["late"]

@@ -97,8 +97,9 @@ typedef struct syslog_state {
     weir_listener *listener;
     weir_udp *udp;
     weir_link reading, paused; /* Connections. */
-    weir_timer tick;           /* These two are for a drain. */
+    weir_timer tick;           /* These three are for a drain. */
     unsigned drain_ticks;
+    bool listener_drains;
 } syslog_state;
 
 typedef struct connection {
@@ -234,6 +235,13 @@ static void on_accept(void *context, weir_socket *socket)
     weir_socket_start(socket, &handler, c);
 }
 
+static void on_listener_drained(void *context)
+{
+    syslog_state *state = ((weir_node *)context)->state;
+    weir_listener_close(state->listener);
+    state->listener = NULL;
+}
+
 static void resume_if_room(weir_syslog_feed *feed)
 {
     syslog_state *state = feed->node->state;
@@ -259,13 +267,14 @@ static bool has_sockets(const syslog_state *state)
 }
 
 /* What the kernel has accepted, its senders take for delivered. So a drain listens for one more
- * tick, and closes each socket only once it is quiet. Time spent without room does not count. */
+ * tick, lets handshakes finish, and closes each socket only once it is quiet. Time spent without
+ * room does not count. */
 static void close_quiet_sockets(syslog_state *state)
 {
     state->drain_ticks += weir_list_is_empty(&state->paused);
     bool is_late = state->drain_ticks >= MAX_DRAIN_TICKS;
-    weir_listener_close(state->listener);
-    state->listener = NULL;
+    if (!state->listener_drains && state->listener != NULL) weir_listener_drain(state->listener);
+    state->listener_drains = true;
     if (state->udp != NULL && (is_late || !weir_udp_has_input(state->udp))) {
         weir_udp_close(state->udp);
         state->udp = NULL;
@@ -309,6 +318,7 @@ static weir_status start(weir_node *node, weir_error *err)
         .tcp = weir_tcp_options_of(&config->tcp.tcp),
         .max_connections = config->tcp.http.max_connections,
         .on_accept = on_accept,
+        .on_drained = on_listener_drained,
         .context = node,
     };
     WEIR_TRY(weir_node_listen(node, &config->tcp.address.any, SOCK_STREAM, &fd, err));
