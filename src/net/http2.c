@@ -446,12 +446,21 @@ void weir_h2_detach(weir_h2_stream *stream, uint32_t error_code)
         submitted(h2, nghttp2_submit_rst_stream(h2->session, 0, stream->id, error_code));
 }
 
+/* Keep-alive pings carry zeros. */
+static const uint8_t warning_ping[8] = {'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'};
+
 void weir_h2_warn_of_close(weir_h2 *h2)
 {
     submitted(h2, nghttp2_submit_shutdown_notice(h2->session));
     /* nghttp2 would put the ping first, and its answer would then prove nothing. */
     send_frames(h2);
-    if (!h2->ended) submitted(h2, nghttp2_submit_ping(h2->session, 0, NULL));
+    if (!h2->ended) submitted(h2, nghttp2_submit_ping(h2->session, 0, warning_ping));
+}
+
+bool weir_h2_confirms_warning(const nghttp2_frame *frame)
+{
+    return frame->hd.type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) &&
+           memcmp(frame->ping.opaque_data, warning_ping, sizeof warning_ping) == 0;
 }
 
 void weir_h2_go_away(weir_h2 *h2)

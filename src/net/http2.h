@@ -79,3 +79,5 @@ void weir_h2_detach(weir_h2_stream *stream, uint32_t error_code);
  * connection ends once its streams have. The first may call back, so no callback may call it. */
 void weir_h2_warn_of_close(weir_h2 *h2);
 void weir_h2_go_away(weir_h2 *h2);
+/* Whether the frame ends that round trip. The answer to a keep-alive ping does not. */
+bool weir_h2_confirms_warning(const nghttp2_frame *frame);

@@ -75,8 +75,7 @@ static void go_away(state *s)
 static void on_control(void *context, const nghttp2_frame *frame)
 {
     weir_connection *c = context;
-    if (c->draining && frame->hd.type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK))
-        go_away(c->state);
+    if (c->draining && weir_h2_confirms_warning(frame)) go_away(c->state);
 }
 
 static void on_end(void *context, weir_net_fault fault WEIR_UNUSED, const char *reason WEIR_UNUSED)

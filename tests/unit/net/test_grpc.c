@@ -223,6 +223,31 @@ TEST(connections_that_age_on_either_side_cost_no_call)
     RUN_UNTIL(loopback_connection_count() == 0);
 }
 
+TEST(a_drain_does_not_take_the_answer_to_an_earlier_ping_for_its_own)
+{
+    loopback_serve((weir_http_server_config){.http2 = {.ping_interval_ns = 10 * MS}});
+    raw_peer peer;
+    raw_start_grpc(&peer, "/echo", "");
+    char keepalive[8];
+    memcpy(keepalive, raw_expect_frame(&peer, H2_PING, 0, NULL).ptr, sizeof keepalive);
+    weir_http_server_drain(lo.server);
+    raw_expect_frame(&peer, H2_GOAWAY, 0, NULL);
+    char last[8];
+    memcpy(last, raw_expect_frame(&peer, H2_PING, 0, NULL).ptr, sizeof last);
+
+    /* What a client had sent before it heard of the drain. */
+    raw_send_frame(&peer, H2_PING, 1, 0, (weir_str){keepalive, sizeof keepalive});
+    raw_send_frame(&peer, H2_PING, 0, 0, WEIR_STR("in order"));
+    raw_expect_frame(&peer, H2_PING, 1, NULL);
+    raw_send_fields(&peer, 0, 3,
+                    ":method: POST\n:scheme: http\n:authority: a\n:path: /echo\n"
+                    "content-type: application/grpc");
+
+    raw_send_frame(&peer, H2_PING, 1, 0, (weir_str){last, sizeof last});
+    assert_memory_equal(raw_expect_frame(&peer, H2_GOAWAY, 0, NULL).ptr, "\0\0\0\3", 4);
+    raw_close(&peer);
+}
+
 TEST(an_idle_connection_is_closed_but_not_while_it_is_owed_an_answer)
 {
     loopback_serve((weir_http_server_config){.idle_timeout_ns = 20 * MS});
@@ -485,6 +510,7 @@ TEST_MAIN(LOOPBACK_TEST(messages_of_every_size_and_encoding_come_back_whole),
           LOOPBACK_TEST(calls_fail_while_the_server_is_down_and_succeed_once_it_is_up),
           LOOPBACK_TEST(a_draining_server_finishes_what_is_in_flight),
           LOOPBACK_TEST(connections_that_age_on_either_side_cost_no_call),
+          LOOPBACK_TEST(a_drain_does_not_take_the_answer_to_an_earlier_ping_for_its_own),
           LOOPBACK_TEST(an_idle_connection_is_closed_but_not_while_it_is_owed_an_answer),
           LOOPBACK_TEST(an_added_header_is_in_the_head_of_every_kind_of_answer),
           LOOPBACK_TEST(bad_framing_is_refused_for_good_with_its_cause),
