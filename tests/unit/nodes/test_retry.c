@@ -49,6 +49,19 @@ TEST(the_delay_that_a_server_asks_for_is_honoured)
     sim_finish(s);
 }
 
+TEST(a_server_cannot_hold_a_batch_back_for_more_than_five_minutes)
+{
+    sim *s = sim_start(PIPELINE("max_elapsed_time: 1h"));
+    sim_send_logs(s, 1, 1, plainly);
+    sim_settle(sim_parcel_at(s, "out", 0),
+               &(weir_outcome){WEIR_RETRYABLE, .retry_after_ns = SECONDS(86400)});
+    sim_advance(s, SECONDS(300) - 1);
+    assert_int_equal(sim_held(s, "out"), 0);
+    sim_advance(s, 1);
+    assert_int_equal(sim_held(s, "out"), 1);
+    sim_finish(s);
+}
+
 TEST(permanent_and_partial_outcomes_are_passed_on_and_not_retried)
 {
     sim *s = sim_start(PIPELINE(""));
@@ -164,6 +177,7 @@ TEST(a_dead_letter_port_alone_is_refused_at_load)
 
 TEST_MAIN(cmocka_unit_test(waits_grow_and_lie_in_the_upper_half_of_the_interval),
           cmocka_unit_test(the_delay_that_a_server_asks_for_is_honoured),
+          cmocka_unit_test(a_server_cannot_hold_a_batch_back_for_more_than_five_minutes),
           cmocka_unit_test(permanent_and_partial_outcomes_are_passed_on_and_not_retried),
           cmocka_unit_test(a_sender_hears_the_real_cause_before_its_deadline),
           cmocka_unit_test(running_out_of_time_is_retryable_unless_configured_otherwise),
