@@ -196,6 +196,8 @@ bool weir_ticket_is_expired(const weir_ticket *ticket, uint64_t now_ns)
     for (size_t i = 0; i < ticket->parent_count; i++) {
         if (!weir_ticket_is_expired(ticket->parents[i], now_ns)) return false;
     }
+    if (ticket->waiter != NULL && ticket->waiter->serves != NULL)
+        return weir_ticket_is_expired(ticket->waiter->serves, now_ns);
     return ticket->parent_count > 0 || ticket->sender_left;
 }
 

@@ -48,6 +48,9 @@ typedef struct weir_origin {
  * the waiter. */
 typedef struct weir_waiter {
     void (*answer)(struct weir_waiter *waiter, const weir_outcome *outcome);
+    /* Optional: a ticket that the owner holds all through the wait, and does this work for. The
+     * work expires when that ticket does. */
+    const weir_ticket *serves;
     weir_ticket *ticket; /* NULL when it is not waiting. */
     weir_timer deadline;
 } weir_waiter;

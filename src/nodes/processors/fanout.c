@@ -168,6 +168,7 @@ static void try_destination(route *r)
         origin.deadline_ns = WEIR_MIN(origin.deadline_ns,
                                       weir_time_after(weir_node_now(node), r->trying->timeout_ns));
 
+    r->waiter.serves = is_awaited(r) ? f->ticket : NULL;
     weir_message copy = {f->batch,
                          weir_ticket_open(node->ledger, &origin, f->batch->items, &r->waiter)};
     if (copy.ticket == NULL) {

@@ -59,6 +59,20 @@ TEST(a_route_fails_for_good_only_if_all_of_its_destinations_do)
     sim_finish(s);
 }
 
+TEST(only_the_awaited_copies_expire_when_their_sender_leaves)
+{
+    sim *s = sim_start(PIPELINE(A_AND_B ", await_ack: primary"));
+    sim_request *request = sim_send_logs(s, 0, 3, plainly);
+    const weir_ticket *awaited = sim_parcel_at(s, "a", 0)->message.ticket;
+    const weir_ticket *unawaited = sim_parcel_at(s, "b", 0)->message.ticket;
+    assert_false(weir_ticket_is_expired(awaited, s->now_ns));
+    weir_waiter_cancel(&request->waiter);
+    request->answered = true;
+    assert_true(weir_ticket_is_expired(awaited, s->now_ns));
+    assert_false(weir_ticket_is_expired(unawaited, s->now_ns));
+    sim_finish(s);
+}
+
 TEST(timeouts_still_fire_during_a_drain)
 {
     sim *s =
@@ -127,6 +141,7 @@ TEST(mistakes_are_refused_at_load)
 TEST_MAIN(cmocka_unit_test(by_default_the_sender_waits_for_all_and_nothing_is_copied),
           cmocka_unit_test(a_fallback_takes_what_fails_or_times_out),
           cmocka_unit_test(a_route_fails_for_good_only_if_all_of_its_destinations_do),
+          cmocka_unit_test(only_the_awaited_copies_expire_when_their_sender_leaves),
           cmocka_unit_test(timeouts_still_fire_during_a_drain),
           cmocka_unit_test(sequential_mode_stops_at_a_failure_and_goes_on_past_the_primary),
           cmocka_unit_test(a_stalled_unawaited_destination_holds_up_no_one),
