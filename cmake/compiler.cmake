@@ -19,15 +19,8 @@ if(WEIR_SANITIZE)
   add_compile_definitions(WEIR_SANITIZED)
 endif()
 
-# The option tables hold thousands of pointers. Packed, their relocations take 120 KiB less to load.
-include(CheckLinkerFlag)
-check_linker_flag(C "LINKER:--fatal-warnings,-z,pack-relative-relocs" WEIR_PACKED_RELOCATIONS)
-if(WEIR_PACKED_RELOCATIONS AND NOT WEIR_SANITIZE)
-  add_link_options("LINKER:-z,pack-relative-relocs")
-endif()
-
-# Packed relocations take 100 KiB off the program, and off its idle memory. A C library that names
-# them can load them.
+# The option tables hold thousands of pointers, so packed relocations take 100 KiB off the program and
+# its idle memory. A C library that names them can load them.
 include(CheckLinkerFlag)
 include(CheckSymbolExists)
 check_symbol_exists(DT_RELR elf.h WEIR_LIBC_HAS_RELR)

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/snappy.h"
+#include "base/writer.h"
 
 #include <libdeflate.h>
 #include <lz4frame.h>
@@ -142,26 +143,24 @@ weir_status weir_compress_into(weir_codecs *codecs, weir_codec codec, int level,
     return weir_fail(err, status, "the compressed data takes more than %zu bytes", capacity);
 }
 
-static weir_slice join(weir_pool *pool, const weir_slice *parts, size_t part_count)
+static weir_status join(weir_pool *pool, const weir_slice *parts, size_t part_count,
+                        weir_slice *out, weir_error *err)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < part_count; i++)
-        size += parts[i].len;
-    weir_buf *buf = weir_buf_create(pool, size);
-    if (buf == NULL) return (weir_slice){0};
-
-    char *next = buf->data;
-    for (size_t i = 0; i < part_count; i++)
-        if (parts[i].len > 0) next = mempcpy(next, parts[i].ptr, parts[i].len);
-    return (weir_slice){buf, buf->data, size};
+    if (part_count == 1) {
+        *out = weir_slice_ref(parts[0]);
+        return WEIR_OK;
+    }
+    weir_writer joined = weir_writer_on(pool);
+    weir_write_slices(&joined, parts, part_count);
+    return weir_writer_finish(&joined, out, err);
 }
 
 weir_status weir_compress(weir_codecs *codecs, weir_codec codec, int level, const weir_slice *parts,
                           size_t part_count, weir_pool *pool, weir_slice *out, weir_error *err)
 {
     *out = (weir_slice){0};
-    weir_slice input = part_count == 1 ? weir_slice_ref(parts[0]) : join(pool, parts, part_count);
-    if (part_count != 1 && input.buf == NULL) return weir_fail_memory(err);
+    weir_slice input;
+    WEIR_TRY(join(pool, parts, part_count, &input, err));
 
     size_t size = 0;
     weir_buf *buf = weir_buf_create(pool, weir_compress_bound(codec, input.len));

@@ -23,6 +23,16 @@ char *weir_writer_grow(weir_writer *writer, size_t bytes)
     return larger->data + writer->len;
 }
 
+void weir_write_slices(weir_writer *writer, const weir_slice *slices, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += slices[i].len;
+    weir_writer_reserve(writer, bytes);
+    for (size_t i = 0; i < count; i++)
+        weir_write_str(writer, weir_slice_str(slices[i]));
+}
+
 void weir_write_format(weir_writer *writer, const char *format, ...)
 {
     va_list args;

@@ -57,6 +57,7 @@ static inline void weir_write_byte(weir_writer *writer, int byte)
     weir_write(writer, &(uint8_t){(uint8_t)byte}, 1);
 }
 
+void weir_write_slices(weir_writer *writer, const weir_slice *slices, size_t count);
 WEIR_PRINTF(2, 3) void weir_write_format(weir_writer *writer, const char *format, ...);
 
 /* Hands the caller what was written, and empties the writer, on failure too. */

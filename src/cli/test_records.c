@@ -1,9 +1,12 @@
 #include "cli/test_records.h"
 
+#include "pdata/otlp/otlp_batch.h"
+
 weir_status weir_test_records_add(weir_test_records *list, weir_batch *batch,
                                   const weir_yaml *written, weir_error *err)
 {
-    if (!WEIR_RESERVE(batch->pool, list->items, list->capacity, list->count + 1)) {
+    if (weir_otlp_batch_join(batch, err) != WEIR_OK ||
+        !WEIR_RESERVE(batch->pool, list->items, list->capacity, list->count + 1)) {
         weir_batch_unref(batch);
         return weir_fail_memory(err);
     }

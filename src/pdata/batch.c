@@ -23,8 +23,9 @@ static weir_status derived(weir_status status, const weir_batch *from, weir_batc
 weir_status weir_batch_convert(weir_batch *batch, weir_form form, weir_repairs *repairs,
                                weir_batch **out, weir_error *err)
 {
-    if (batch->form == form) return unchanged(batch, out);
     *out = NULL;
+    if (batch->form == WEIR_FORM_OTLP) WEIR_TRY(weir_otlp_batch_join(batch, err));
+    if (batch->form == form) return unchanged(batch, out);
     weir_repairs uncounted = {0};
     if (repairs == NULL) repairs = &uncounted;
     return derived(batch->ops->convert(batch, repairs, out, err), batch, out);

@@ -1,6 +1,7 @@
 #include "nodes/common/otlp_client.h"
 
 #include "nodes/common/otel_paths.h"
+#include "pdata/otlp/otlp_batch.h"
 
 const weir_option weir_export_limit_option_table[] = {
     {"max_in_flight", WEIR_FIELD(COUNT, weir_export_limits, max_in_flight), .default_text = "16",
@@ -11,15 +12,18 @@ const weir_option weir_export_limit_option_table[] = {
     {0},
 };
 
-weir_status weir_otlp_request_of(const weir_shipment *shipment, size_t max_bytes, weir_slice *out,
-                                 weir_error *err)
+weir_status weir_otlp_request_of(const weir_shipment *shipment, size_t max_bytes,
+                                 weir_otlp_body *out, weir_error *err)
 {
-    WEIR_TRY(weir_batch_to_otlp(shipment->message.batch, out, err));
-    size_t size = out->len;
-    if (size <= max_bytes) return WEIR_OK;
-    weir_slice_release(out);
-    return weir_fail(err, WEIR_TOO_LARGE, "%zu bytes, and max_message_size is %zu", size,
-                     max_bytes);
+    weir_batch *batch = shipment->message.batch;
+    if (batch->form == WEIR_FORM_OTLP)
+        out->owner = weir_batch_ref(batch);
+    else
+        WEIR_TRY(weir_batch_convert(batch, WEIR_FORM_OTLP, NULL, &out->owner, err));
+    out->parts = weir_otlp_batch_parts(out->owner, &out->count);
+    if (out->owner->bytes <= max_bytes) return WEIR_OK;
+    return weir_fail(err, WEIR_TOO_LARGE, "%zu bytes, and max_message_size is %zu",
+                     out->owner->bytes, max_bytes);
 }
 
 void weir_otlp_accepted(weir_shipment *shipment, weir_str response, weir_otlp_encoding encoding,
@@ -71,13 +75,14 @@ void weir_otlp_ship_by_grpc(weir_shipment *shipment, weir_grpc_channel *channel,
         .context = shipment,
     };
     weir_arena arena = weir_arena_on(shipment->outbox->node->pool);
-    weir_slice request = {0};
+    weir_otlp_body request = {0};
     weir_error err;
     weir_status status =
         weir_shipment_headers(shipment, settings->client.headers, &arena, &call.headers, &err);
     if (status == WEIR_OK) status = weir_otlp_request_of(shipment, max_bytes, &request, &err);
-    if (status == WEIR_OK) status = weir_grpc_call_unary(channel, &call, &request, 1, NULL, &err);
-    weir_slice_release(&request);
+    if (status == WEIR_OK)
+        status = weir_grpc_call_unary(channel, &call, request.parts, request.count, NULL, &err);
+    weir_batch_unref(request.owner);
     weir_arena_release(&arena);
     if (status != WEIR_OK) weir_shipment_fail(shipment, status, &err);
 }

@@ -12,9 +12,16 @@ typedef struct weir_export_limits {
 
 extern const weir_option weir_export_limit_option_table[];
 
-/* The shipment's batch as a request, which the caller releases, or WEIR_TOO_LARGE. */
+typedef struct weir_otlp_body {
+    weir_batch *owner; /* Of the parts. */
+    const weir_slice *parts;
+    size_t count;
+} weir_otlp_body;
+
+/* The shipment's batch as a request, or WEIR_TOO_LARGE. `out->owner` starts as NULL, and the
+ * caller drops it, on failure too. */
 WEIR_NODISCARD weir_status weir_otlp_request_of(const weir_shipment *shipment, size_t max_bytes,
-                                                weir_slice *out, weir_error *err);
+                                                weir_otlp_body *out, weir_error *err);
 
 /* Ends a shipment that the destination accepted, wholly or in part as `response` says. One that
  * cannot be read is a failure if it `claims_otlp`, and otherwise says nothing. */

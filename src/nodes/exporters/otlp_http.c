@@ -89,13 +89,9 @@ static void call_done(void *context, const weir_http_result *result)
     weir_shipment_refused(shipment, &refused);
 }
 
-static weir_status encode(const weir_shipment *shipment, const http_config *config, weir_slice *out,
-                          weir_error *err)
+static weir_status encode_json(const weir_shipment *shipment, size_t max_bytes, weir_slice *out,
+                               weir_error *err)
 {
-    size_t max_bytes = config->limits.max_message_bytes;
-    if (config->encoding == WEIR_OTLP_PROTOBUF)
-        return weir_otlp_request_of(shipment, max_bytes, out, err);
-
     weir_writer json = weir_writer_on(shipment->outbox->node->pool);
     weir_repairs repairs = {0};
     weir_status status = weir_batch_write_json(shipment->message.batch, &json, &repairs, err);
@@ -108,19 +104,35 @@ static weir_status encode(const weir_shipment *shipment, const http_config *conf
     return status;
 }
 
+/* Makes the call, with the shipment's batch as its body. */
+static weir_status post(const weir_shipment *shipment, weir_http_client *client,
+                        weir_http_call_config call, weir_error *err)
+{
+    const http_config *config = shipment->outbox->node->config;
+    size_t max_bytes = config->limits.max_message_bytes;
+    weir_slice json = {0};
+    weir_otlp_body body = {.parts = &json, .count = 1};
+    weir_status status = config->encoding == WEIR_OTLP_JSON
+                             ? encode_json(shipment, max_bytes, &json, err)
+                             : weir_otlp_request_of(shipment, max_bytes, &body, err);
+    call.body = body.parts;
+    call.body_count = body.count;
+    if (status == WEIR_OK) status = weir_http_client_call(client, &call, NULL, err);
+    weir_batch_unref(body.owner);
+    weir_slice_release(&json);
+    return status;
+}
+
 static void ship(weir_shipment *shipment)
 {
     const weir_node *node = shipment->outbox->node;
     const http_config *config = node->config;
     weir_signal signal = shipment->message.batch->signal;
     weir_http_client *client = ((http_state *)node->state)->clients[signal];
-    weir_slice body = {0};
     weir_http_call_config call = {
         .target = weir_str_of(config->targets[signal]),
         .content_type =
             config->encoding == WEIR_OTLP_JSON ? "application/json" : "application/x-protobuf",
-        .body = &body,
-        .body_count = 1,
         .timeout_ns = weir_shipment_timeout(shipment, config->client.timeout_ns),
         .on_done = call_done,
         .context = shipment,
@@ -133,9 +145,7 @@ static void ship(weir_shipment *shipment)
     if (status == WEIR_OK)
         status = weir_shipment_headers(shipment, config->routes[signal].client.headers, &arena,
                                        &call.headers, &err);
-    if (status == WEIR_OK) status = encode(shipment, config, &body, &err);
-    if (status == WEIR_OK) status = weir_http_client_call(client, &call, NULL, &err);
-    weir_slice_release(&body);
+    if (status == WEIR_OK) status = post(shipment, client, call, &err);
     weir_arena_release(&arena);
     if (status != WEIR_OK) weir_shipment_fail(shipment, status, &err);
 }

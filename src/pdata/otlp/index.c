@@ -16,9 +16,12 @@ static const struct tier_source {
     [WEIR_LEVEL_EXEMPLAR] = {WEIR_LEVEL_POINT, WEIR_NUMBER_POINT_EXEMPLARS, WEIR_METRICS},
 };
 
-unsigned weir_otlp_parent_tier(unsigned tier)
+weir_otlp_descent weir_otlp_descent_to(weir_level level)
 {
-    return sources[tier].parent;
+    weir_otlp_descent descent = {.cursors = {{level}}};
+    for (unsigned tier = level; tier != WEIR_LEVEL_RESOURCE;)
+        descent.cursors[++descent.top].tier = tier = sources[tier].parent;
+    return descent;
 }
 
 typedef struct builder {
@@ -124,7 +127,8 @@ weir_status weir_otlp_index(weir_otlp_batch *batch, unsigned tier, weir_error *e
     bool exists = source.signal == WEIR_SIGNAL_COUNT || source.signal == batch->base.signal;
     if (tier == WEIR_LEVEL_EXEMPLAR && batch->base.lacks_exemplars) exists = false;
     if (batch->tiers[tier].built || !exists) return WEIR_OK;
-    if (tier != WEIR_LEVEL_RESOURCE) WEIR_TRY(weir_otlp_index(batch, source.parent, err));
+    WEIR_TRY(tier == WEIR_LEVEL_RESOURCE ? weir_otlp_batch_join(&batch->base, err)
+                                         : weir_otlp_index(batch, source.parent, err));
     if (!build(batch, tier)) return weir_fail_memory(err);
     batch->tiers[tier].built = true;
     return WEIR_OK;

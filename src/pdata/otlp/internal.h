@@ -28,7 +28,9 @@ typedef struct weir_otlp_tier {
 
 typedef struct weir_otlp_batch {
     weir_batch base;
-    weir_slice bytes;
+    weir_slice bytes; /* Empty while there are parts. */
+    weir_slice *parts;
+    size_t part_count;
     weir_otlp_tier tiers[WEIR_OTLP_TIER_COUNT];
 } weir_otlp_batch;
 
@@ -42,13 +44,41 @@ WEIR_NODISCARD weir_status weir_otlp_batch_finish_counted(weir_writer *request, 
                                                           uint32_t records, uint32_t items,
                                                           weir_batch **out, weir_error *err);
 
+/* A batch of logs or spans that shares these parts, in place of one run of bytes. */
+WEIR_NODISCARD weir_status weir_otlp_batch_of_parts(const weir_batch *source,
+                                                    const weir_slice *parts, size_t count,
+                                                    uint32_t records, weir_batch **out,
+                                                    weir_error *err);
+
 /* ---- index.c ---- */
 
-/* Builds a tier and those above it. One that the signal does not have is empty. */
+/* Joins the batch's parts, and builds a tier and those above it. One that the signal does not have
+ * is empty. */
 WEIR_NODISCARD weir_status weir_otlp_index(weir_otlp_batch *batch, unsigned tier, weir_error *err);
-/* Of any tier but that of resources. */
-unsigned weir_otlp_parent_tier(unsigned tier);
 void weir_otlp_count(weir_signal signal, weir_str request, uint32_t *records, uint32_t *items);
+
+/* A walk in the order of the bytes, from the resources down to the rows of one level. */
+typedef struct weir_otlp_cursor {
+    unsigned tier;
+    uint32_t next; /* The first row that has not been visited. */
+} weir_otlp_cursor;
+
+typedef struct weir_otlp_descent {
+    weir_otlp_cursor cursors[WEIR_OTLP_TIER_COUNT]; /* By height above that level. */
+    unsigned top;                                   /* The height of the resources. */
+} weir_otlp_descent;
+
+weir_otlp_descent weir_otlp_descent_to(weir_level level);
+
+/* Visits the cursor's next row, if that lies within `parent`. */
+static inline bool weir_otlp_next_child(const weir_otlp_batch *batch, weir_otlp_cursor *cursor,
+                                        weir_otlp_row parent, weir_otlp_row *out)
+{
+    const weir_otlp_tier *tier = &batch->tiers[cursor->tier];
+    if (cursor->next == tier->count || tier->rows[cursor->next].end > parent.end) return false;
+    *out = tier->rows[cursor->next++];
+    return true;
+}
 
 static inline weir_str weir_otlp_row_bytes(const weir_otlp_batch *batch, unsigned tier,
                                            uint32_t row)

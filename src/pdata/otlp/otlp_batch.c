@@ -3,6 +3,14 @@
 #include "pdata/otlp/check.h"
 #include "pdata/otlp/internal.h"
 
+static void release_parts(weir_otlp_batch *batch)
+{
+    while (batch->part_count > 0)
+        weir_slice_release(&batch->parts[--batch->part_count]);
+    weir_free(batch->parts);
+    batch->parts = NULL;
+}
+
 static void destroy(weir_batch *base)
 {
     weir_otlp_batch *batch = weir_otlp_batch_of(base);
@@ -10,6 +18,7 @@ static void destroy(weir_batch *base)
         weir_free(batch->tiers[tier].rows);
         weir_free(batch->tiers[tier].parents);
     }
+    release_parts(batch);
     weir_slice_release(&batch->bytes);
     weir_free(batch);
 }
@@ -102,10 +111,50 @@ weir_status weir_otlp_batch_finish(weir_writer *request, weir_signal signal, wei
     return weir_otlp_batch_finish_counted(request, signal, records, items, out, err);
 }
 
-weir_slice weir_otlp_batch_bytes(const weir_batch *batch)
+weir_status weir_otlp_batch_of_parts(const weir_batch *source, const weir_slice *parts,
+                                     size_t count, uint32_t records, weir_batch **out,
+                                     weir_error *err)
+{
+    WEIR_TRY(create(source->pool, source->signal, (weir_slice){0}, records, records, out, err));
+    weir_otlp_batch *batch = weir_otlp_batch_of(*out);
+    batch->parts = weir_alloc(source->pool, count * sizeof *parts);
+    if (batch->parts == NULL) {
+        destroy(*out);
+        *out = NULL;
+        return weir_fail_memory(err);
+    }
+    for (; batch->part_count < count; parts++) {
+        batch->parts[batch->part_count++] = weir_slice_ref(*parts);
+        batch->base.bytes += parts->len;
+    }
+    return WEIR_OK;
+}
+
+const weir_slice *weir_otlp_batch_parts(const weir_batch *batch, size_t *count)
 {
     WEIR_ASSERT(batch->form == WEIR_FORM_OTLP);
-    return WEIR_CONTAINER_OF(batch, const weir_otlp_batch, base)->bytes;
+    const weir_otlp_batch *own = WEIR_CONTAINER_OF(batch, const weir_otlp_batch, base);
+    *count = own->parts != NULL ? own->part_count : 1;
+    return own->parts != NULL ? own->parts : &own->bytes;
+}
+
+weir_status weir_otlp_batch_join(weir_batch *batch, weir_error *err)
+{
+    weir_otlp_batch *own = weir_otlp_batch_of(batch);
+    if (own->parts == NULL) return WEIR_OK;
+    weir_writer joined = weir_writer_on(batch->pool);
+    weir_write_slices(&joined, own->parts, own->part_count);
+    WEIR_TRY(weir_writer_finish(&joined, &own->bytes, err));
+    release_parts(own);
+    return WEIR_OK;
+}
+
+weir_slice weir_otlp_batch_bytes(const weir_batch *batch)
+{
+    size_t count;
+    const weir_slice *parts = weir_otlp_batch_parts(batch, &count);
+    WEIR_ASSERT(count == 1);
+    return parts[0];
 }
 
 weir_status weir_batch_from_otlp(weir_pool *pool, weir_signal signal, weir_slice request,

@@ -11,7 +11,10 @@
  *   - Fields in any order, with the members of a repeated field not next to each other.
  *   - Unknown fields, defaults that are written out, and padded lengths and varints.
  *   - 32-bit varints with higher bits set, which mean nothing.
- *   - Invalid UTF-8, ids of any length, and attributes with equal keys. */
+ *   - Invalid UTF-8, ids of any length, and attributes with equal keys.
+ *
+ * What is taken from a batch may be kept as parts of that batch's bytes. They are joined, once,
+ * when something has to read them, so a batch that goes straight to a socket is not copied. */
 #pragma once
 
 #include "base/writer.h"
@@ -25,5 +28,11 @@
 WEIR_NODISCARD weir_status weir_otlp_batch_finish(weir_writer *request, weir_signal signal,
                                                   weir_batch **out, weir_error *err);
 
-/* The bytes of a batch whose form is WEIR_FORM_OTLP, borrowed. */
+/* These take a batch whose form is WEIR_FORM_OTLP. */
+
+/* Its bytes in one or more parts, borrowed until the next operation on it. */
+const weir_slice *weir_otlp_batch_parts(const weir_batch *batch, size_t *count);
+/* Makes them one part, as weir_batch_convert does. */
+WEIR_NODISCARD weir_status weir_otlp_batch_join(weir_batch *batch, weir_error *err);
+/* The bytes of a batch that has one part, borrowed. */
 weir_slice weir_otlp_batch_bytes(const weir_batch *batch);

@@ -1,9 +1,7 @@
-/* Builds a request from another by dropping or rewriting rows of one level. Everything between two
- * such rows is copied in one run, whatever it is, so unknown fields survive and nothing is decoded.
- * Only the length prefixes of the rows' ancestors are written anew. */
+/* Builds a request from another by rewriting rows of one level. Everything between two such rows is
+ * copied in one run, whatever it is, so unknown fields survive and nothing is decoded. Only the
+ * length prefixes of the rows' ancestors are written anew. */
 #include "pdata/otlp/internal.h"
-
-enum { MAX_CHAIN = 6 }; /* Resource, scope, record, data, point, exemplar. */
 
 weir_otlp_mark weir_otlp_begin(weir_writer *writer, uint32_t tag, size_t expected)
 {
@@ -30,12 +28,10 @@ void weir_otlp_end(weir_writer *writer, weir_otlp_mark mark)
 typedef struct splicer {
     const weir_otlp_batch *batch;
     const uint8_t *mask;
-    weir_otlp_rewriter *rewriter; /* If there is none, rows that are not chosen are dropped. */
+    weir_otlp_rewriter *rewriter;
     void *context;
     weir_writer writer;
-    unsigned chain[MAX_CHAIN]; /* The tiers, from the one whose rows are chosen up to resources. */
-    uint32_t next[MAX_CHAIN];  /* The first row of each that has not been visited. */
-    unsigned top;
+    weir_otlp_descent descent;
 } splicer;
 
 static WEIR_ALWAYS_INLINE void copy(splicer *s, uint32_t from, uint32_t to)
@@ -50,27 +46,13 @@ static weir_otlp_mark begin_row(splicer *s, weir_otlp_row row)
 }
 
 /* These write the content of `parent`, whose children are the next rows of their tier that lie
- * within it. They return whether it should stay. */
+ * within it. */
 
-static bool drop_rows(splicer *s, weir_otlp_row parent)
+static void rewrite_rows(splicer *s, weir_otlp_row parent)
 {
-    const weir_otlp_tier *tier = &s->batch->tiers[s->chain[0]];
-    uint32_t from = parent.content, first = s->next[0], row = first, dropped = 0;
-    for (; row < tier->count && tier->rows[row].start < parent.end; row++) {
-        if (s->mask[row]) continue;
-        copy(s, from, tier->rows[row].start);
-        from = tier->rows[row].end;
-        dropped++;
-    }
-    copy(s, from, parent.end);
-    s->next[0] = row;
-    return dropped < row - first || (dropped == 0 && s->chain[0] == WEIR_LEVEL_POINT);
-}
-
-static bool rewrite_rows(splicer *s, weir_otlp_row parent)
-{
-    const weir_otlp_tier *tier = &s->batch->tiers[s->chain[0]];
-    uint32_t from = parent.content, row = s->next[0];
+    weir_otlp_cursor *cursor = &s->descent.cursors[0];
+    const weir_otlp_tier *tier = &s->batch->tiers[cursor->tier];
+    uint32_t from = parent.content, row = cursor->next;
     for (; row < tier->count && tier->rows[row].start < parent.end; row++) {
         if (s->mask != NULL && !s->mask[row]) continue;
         copy(s, from, tier->rows[row].start);
@@ -80,65 +62,26 @@ static bool rewrite_rows(splicer *s, weir_otlp_row parent)
         from = tier->rows[row].end;
     }
     copy(s, from, parent.end);
-    s->next[0] = row;
-    return true;
+    cursor->next = row;
 }
 
-static bool splice(splicer *s, unsigned link, weir_otlp_row parent)
+static void splice(splicer *s, unsigned height, weir_otlp_row parent)
 {
-    if (link == 0) return s->rewriter != NULL ? rewrite_rows(s, parent) : drop_rows(s, parent);
-
-    const weir_otlp_tier *tier = &s->batch->tiers[s->chain[link]];
-    bool stays = s->rewriter != NULL;
+    if (height == 0) {
+        rewrite_rows(s, parent);
+        return;
+    }
     uint32_t from = parent.content;
-    for (; s->next[link] < tier->count && tier->rows[s->next[link]].end <= parent.end;
-         s->next[link]++) {
-        weir_otlp_row row = tier->rows[s->next[link]];
-        if (row.start == row.end) { /* A metric with no data. */
-            stays = true;
-            continue;
-        }
+    for (weir_otlp_row row;
+         weir_otlp_next_child(s->batch, &s->descent.cursors[height], parent, &row);) {
+        if (row.start == row.end) continue; /* A metric with no data. */
         copy(s, from, row.start);
         from = row.end;
-        size_t before = s->writer.len;
         weir_otlp_mark mark = begin_row(s, row);
-        if (splice(s, link - 1, row)) {
-            weir_otlp_end(&s->writer, mark);
-            stays = true;
-        } else {
-            s->writer.len = before;
-        }
+        splice(s, height - 1, row);
+        weir_otlp_end(&s->writer, mark);
     }
     copy(s, from, parent.end);
-    return stays;
-}
-
-static void splice_request(splicer *s, weir_level level, size_t expected_bytes)
-{
-    for (s->chain[0] = level; s->chain[s->top] != WEIR_LEVEL_RESOURCE; s->top++)
-        s->chain[s->top + 1] = weir_otlp_parent_tier(s->chain[s->top]);
-    s->writer = weir_writer_on(s->batch->base.pool);
-    weir_writer_reserve(&s->writer, expected_bytes + 2 * WEIR_PB_MAX_VARINT);
-    splice(s, s->top, (weir_otlp_row){.end = (uint32_t)s->batch->bytes.len});
-}
-
-weir_status weir_otlp_take(weir_batch *base, weir_level level, const uint8_t *mask,
-                           weir_batch **out, weir_error *err)
-{
-    weir_otlp_batch *batch = weir_otlp_batch_of(base);
-    WEIR_TRY(weir_otlp_index(batch, level, err));
-    const weir_otlp_tier *tier = &batch->tiers[level];
-    uint32_t kept = 0, dropped_bytes = 0;
-    for (uint32_t row = 0; row < tier->count; row++) {
-        kept += mask[row];
-        dropped_bytes += (tier->rows[row].end - tier->rows[row].start) & (mask[row] - 1u);
-    }
-
-    splicer s = {.batch = batch, .mask = mask};
-    splice_request(&s, level, batch->bytes.len - dropped_bytes);
-    if (base->signal == WEIR_METRICS)
-        return weir_otlp_batch_finish(&s.writer, base->signal, out, err);
-    return weir_otlp_batch_finish_counted(&s.writer, base->signal, kept, kept, out, err);
 }
 
 weir_status weir_otlp_rewrite(weir_otlp_batch *batch, weir_level level, const uint8_t *mask,
@@ -146,8 +89,10 @@ weir_status weir_otlp_rewrite(weir_otlp_batch *batch, weir_level level, const ui
                               weir_error *err)
 {
     const weir_batch *base = &batch->base;
-    splicer s = {.batch = batch, .mask = mask, .rewriter = rewriter, .context = context};
-    splice_request(&s, level, base->bytes + base->bytes / 4);
+    splicer s = {
+        batch, mask, rewriter, context, weir_writer_on(base->pool), weir_otlp_descent_to(level)};
+    weir_writer_reserve(&s.writer, base->bytes + base->bytes / 4 + 2 * WEIR_PB_MAX_VARINT);
+    splice(&s, s.descent.top, (weir_otlp_row){.end = (uint32_t)base->bytes});
     return weir_otlp_batch_finish_counted(&s.writer, base->signal, base->records, base->items, out,
                                           err);
 }

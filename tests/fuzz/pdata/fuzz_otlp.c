@@ -14,6 +14,7 @@ enum { MAX_DEPTH = 8 };
 static void check_and_release(weir_batch *batch)
 {
     weir_otlp_summary summary;
+    MUST(weir_otlp_batch_join(batch, NULL));
     MUST(weir_otlp_check(batch->signal, weir_slice_str(weir_otlp_batch_bytes(batch)), MAX_DEPTH,
                          &summary, NULL));
     WEIR_ASSERT(summary.plain && summary.records == batch->records &&

@@ -67,6 +67,7 @@ static void assert_reads(weir_batch *batch, weir_path path, uint32_t row, weir_v
 static void assert_sound(weir_batch *batch)
 {
     weir_otlp_summary summary;
+    assert_ok(weir_otlp_batch_join(batch, &err), err);
     assert_ok(weir_otlp_check(batch->signal, weir_slice_str(weir_otlp_batch_bytes(batch)), 64,
                               &summary, &err),
               err);
@@ -226,6 +227,87 @@ TEST(take_keeps_exactly_the_chosen_records_and_concat_joins_them)
         weir_batch_unref(pair[0]);
         weir_batch_unref(pair[1]);
     }
+    assert_all_freed();
+}
+
+static size_t part_count(const weir_batch *batch)
+{
+    size_t count;
+    weir_otlp_batch_parts(batch, &count);
+    return count;
+}
+
+/* Logs in two resources, whose 40 records each have a body of 1,000 bytes. */
+static weir_batch *long_logs(void)
+{
+    weir_batch *halves[2], *both;
+    for (int half = 0; half < 2; half++) {
+        const char *records = "";
+        for (int i = 0; i < 20; i++)
+            records = weir_arena_format(&arena, "%s%s{'body':{'stringValue':'%01000d'}}", records,
+                                        i > 0 ? "," : "", half * 20 + i);
+        halves[half] =
+            sample_from_json(&pool, WEIR_LOGS, weir_arena_format(&arena, LOGS("%s"), records));
+    }
+    assert_ok(weir_batch_concat(halves, 2, &both, &err), err);
+    weir_batch_unref(halves[0]);
+    weir_batch_unref(halves[1]);
+    return both;
+}
+
+static weir_status read_in_one_way(int way, weir_batch *batch, weir_batch **out)
+{
+    static const weir_edit edit = {WEIR_EDIT_REMOVE, {WEIR_LEVEL_RECORD, WEIR_FIELD_ATTRIBUTE}};
+    switch (way) {
+    case 0: return weir_batch_convert(batch, WEIR_FORM_OTLP, NULL, out, &err);
+    case 1: return weir_batch_convert(batch, WEIR_FORM_OTAP, NULL, out, &err);
+    case 2: return weir_batch_edit(batch, &edit, 1, out, &err);
+    default: return weir_batch_drop_empty_groups(batch, out, &err);
+    }
+}
+
+TEST(long_runs_are_not_copied_until_they_are_read_and_outlive_their_source)
+{
+    uint8_t mask[40];
+    memset(mask, 1, sizeof mask);
+    mask[3] = mask[17] = mask[39] = 0;
+    for (int way = 0; way < 4; way++) {
+        weir_batch *source = long_logs(), *taken, *read;
+        char *expected = chosen_lines(dump_batch(&arena, source, 0), mask);
+        size_t before = pool.used_bytes;
+        assert_ok(weir_batch_take(source, WEIR_LEVEL_RECORD, mask, &taken, &err), err);
+        assert_in_range(pool.used_bytes - before, 1, taken->bytes / 10);
+        weir_batch_unref(source);
+
+        size_t count;
+        const weir_slice *parts = weir_otlp_batch_parts(taken, &count);
+        weir_writer sent = weir_writer_on(&pool);
+        weir_write_slices(&sent, parts, count);
+        assert_int_equal(sent.len, taken->bytes);
+
+        assert_ok(read_in_one_way(way, taken, &read), err);
+        assert_true(
+            weir_str_equal(weir_slice_str(weir_otlp_batch_bytes(taken)), weir_writer_str(&sent)));
+        assert_sound(taken);
+        assert_same_dump(dump_batch(&arena, read, 0), expected);
+        weir_writer_release(&sent);
+        weir_batch_unref(read);
+        weir_batch_unref(taken);
+    }
+    assert_all_freed();
+}
+
+TEST(a_small_share_is_copied_so_that_it_does_not_hold_its_source)
+{
+    weir_batch *source = long_logs(), *taken;
+    for (size_t kept = 19; kept <= 21; kept += 2) {
+        uint8_t mask[40] = {0};
+        memset(mask, 1, kept);
+        assert_ok(weir_batch_take(source, WEIR_LEVEL_RECORD, mask, &taken, &err), err);
+        assert_int_equal(part_count(taken) > 1, kept == 21);
+        weir_batch_unref(taken);
+    }
+    weir_batch_unref(source);
     assert_all_freed();
 }
 
@@ -439,6 +521,33 @@ static weir_status run_everything(weir_str json, const weir_edit edits[2], weir_
     return status;
 }
 
+TEST(parts_survive_a_failure_to_join_them)
+{
+    weir_batch *source = long_logs(), *taken = NULL, *joined = NULL;
+    uint8_t mask[40];
+    memset(mask, 1, sizeof mask);
+    mask[7] = 0;
+    char *expected = chosen_lines(dump_batch(&arena, source, 0), mask);
+    for (int fail_at = 1, remaining; joined == NULL; fail_at++) {
+        remaining = fail_at;
+        pool.should_fail = count_down;
+        pool.should_fail_context = &remaining;
+        weir_status status = taken == NULL
+                                 ? weir_batch_take(source, WEIR_LEVEL_RECORD, mask, &taken, &err)
+                                 : weir_batch_convert(taken, WEIR_FORM_OTLP, NULL, &joined, &err);
+        pool.should_fail = NULL;
+        if (status == WEIR_OK)
+            fail_at = 0;
+        else
+            assert_int_equal(status, WEIR_NO_MEMORY);
+    }
+    assert_same_dump(dump_batch(&arena, joined, 0), expected);
+    weir_batch_unref(joined);
+    weir_batch_unref(taken);
+    weir_batch_unref(source);
+    assert_all_freed();
+}
+
 TEST(any_allocation_may_fail)
 {
     weir_batch *sample = sample_batch(&pool, &(weir_random){4}, WEIR_METRICS, 5, 0);
@@ -478,6 +587,8 @@ TEST_MAIN(
     cmocka_unit_test(unset_fields_are_missing_unless_they_always_have_a_value),
     cmocka_unit_test(paths_read_the_same_together_as_alone_and_keys_as_in_the_list_of_attributes),
     cmocka_unit_test(take_keeps_exactly_the_chosen_records_and_concat_joins_them),
+    cmocka_unit_test(long_runs_are_not_copied_until_they_are_read_and_outlive_their_source),
+    cmocka_unit_test(a_small_share_is_copied_so_that_it_does_not_hold_its_source),
     cmocka_unit_test(a_parent_goes_with_its_last_child_but_a_metric_that_had_no_points_stays),
     cmocka_unit_test(a_batch_is_known_to_lack_exemplars_until_it_is_joined_with_some),
     cmocka_unit_test(attribute_edits_act_in_order_and_leave_no_equal_keys),
@@ -485,4 +596,5 @@ TEST_MAIN(
     cmocka_unit_test(edits_of_each_attribute_follow_the_list_of_attributes),
     cmocka_unit_test(scaling_changes_measurements_and_no_counts),
     cmocka_unit_test(edits_in_one_pass_equal_edits_one_by_one),
+    cmocka_unit_test(parts_survive_a_failure_to_join_them),
     cmocka_unit_test(any_allocation_may_fail))
