@@ -274,22 +274,13 @@ static weir_status fail_too_large(weir_error *err, size_t limit)
                      limit);
 }
 
-weir_status weir_decompress_into(weir_codecs *codecs, weir_codec codec, weir_str input, char *room,
-                                 size_t capacity, size_t *size, weir_error *err)
-{
-    char none;
-    job j = {codecs, codec, input, capacity > 0 ? room : &none, capacity, .err = err};
-    weir_status status = read_any(&j);
-    *size = status == WEIR_OK ? j.size : 0;
-    return status == WEIR_TOO_LARGE ? fail_too_large(err, capacity) : status;
-}
-
 weir_status weir_decompress_exact(weir_codecs *codecs, weir_codec codec, weir_str input, char *room,
                                   size_t size, weir_error *err)
 {
-    size_t actual;
-    weir_status status = weir_decompress_into(codecs, codec, input, room, size, &actual, err);
-    if (status != WEIR_TOO_LARGE && (status != WEIR_OK || actual == size)) return status;
+    char none;
+    job j = {codecs, codec, input, size > 0 ? room : &none, size, .err = err};
+    weir_status status = read_any(&j);
+    if (status != WEIR_TOO_LARGE && (status != WEIR_OK || j.size == size)) return status;
     return weir_fail(err, WEIR_INVALID, "the %s data does not hold the %zu bytes that it declares",
                      weir_codec_name(codec), size);
 }

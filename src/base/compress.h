@@ -49,11 +49,8 @@ WEIR_NODISCARD weir_status weir_compress(weir_codecs *codecs, weir_codec codec, 
 
 /* In all that follow, damaged or truncated input, or bytes after its end, are WEIR_INVALID. */
 
-/* Decompresses into the caller's room, and sets `*size`. WEIR_TOO_LARGE if it does not fit. */
-WEIR_NODISCARD weir_status weir_decompress_into(weir_codecs *codecs, weir_codec codec,
-                                                weir_str input, char *room, size_t capacity,
-                                                size_t *size, weir_error *err);
-/* For input whose size is recorded beside it. Any other size is WEIR_INVALID. */
+/* Into the caller's room, for input whose size is recorded beside it. Any other size is
+ * WEIR_INVALID. */
 WEIR_NODISCARD weir_status weir_decompress_exact(weir_codecs *codecs, weir_codec codec,
                                                  weir_str input, char *room, size_t size,
                                                  weir_error *err);

@@ -115,6 +115,12 @@ static inline size_t weir_pb_varint_size(uint64_t value)
     return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
 }
 
+/* Of a length-delimited field whose tag is one byte. */
+static inline size_t weir_pb_field_size(size_t content_bytes)
+{
+    return 1 + weir_pb_varint_size(content_bytes) + content_bytes;
+}
+
 /* Stores a varint in room that the caller has reserved, and returns the byte after it. */
 static inline char *weir_pb_put_varint(char *at, uint64_t value)
 {
@@ -149,31 +155,52 @@ static inline void weir_pb_write_double(weir_writer *writer, uint32_t number, do
     weir_pb_write_fixed64(writer, number, weir_load_u64(&value));
 }
 
-static inline void weir_pb_write_bytes(weir_writer *writer, uint32_t number, weir_str bytes)
+/* The tag and length of a field whose content the caller writes next. */
+static inline void weir_pb_write_prefix(weir_writer *writer, uint32_t number, size_t content_bytes)
 {
     weir_pb_write_raw_varint(writer, WEIR_PB_TAG(number, WEIR_PB_BYTES));
-    weir_pb_write_raw_varint(writer, bytes.len);
+    weir_pb_write_raw_varint(writer, content_bytes);
+}
+
+static inline void weir_pb_write_bytes(weir_writer *writer, uint32_t number, weir_str bytes)
+{
+    weir_pb_write_prefix(writer, number, bytes.len);
     weir_write_str(writer, bytes);
 }
 
 /* Opens a length-delimited field whose size is not yet known. Write its content, then pass the
- * returned mark to weir_pb_end, which writes the length in its shortest form. */
+ * returned mark to weir_pb_end, once, which writes the length in its shortest form. The content is
+ * moved only if that takes another number of bytes than `expected_bytes` would.
+ *
+ * Until then, the byte before the mark says how many were left for the length. */
+static inline size_t weir_pb_begin_expecting(weir_writer *writer, uint32_t number,
+                                             size_t expected_bytes)
+{
+    uint32_t tag = WEIR_PB_TAG(number, WEIR_PB_BYTES);
+    size_t length_bytes = weir_pb_varint_size(expected_bytes);
+    size_t prefix_bytes = weir_pb_varint_size(tag) + length_bytes;
+    char *room = weir_writer_reserve(writer, prefix_bytes);
+    if (room == NULL) return writer->len;
+    writer->len += prefix_bytes;
+    weir_pb_put_varint(room, tag)[length_bytes - 1] = (char)length_bytes;
+    return writer->len;
+}
+
+/* The same, for content that is likely to be short. */
 static inline size_t weir_pb_begin(weir_writer *writer, uint32_t number)
 {
-    weir_pb_write_raw_varint(writer, WEIR_PB_TAG(number, WEIR_PB_BYTES));
-    weir_write_byte(writer, 0);
-    return writer->len;
+    return weir_pb_begin_expecting(writer, number, 0);
 }
 
 static inline void weir_pb_end(weir_writer *writer, size_t mark)
 {
     if (WEIR_UNLIKELY(writer->failed)) return;
-    size_t length = writer->len - mark;
-    if (length >= 0x80) {
-        size_t extra = weir_pb_varint_size(length) - 1;
-        if (weir_writer_reserve(writer, extra) == NULL) return;
-        memmove(writer->buf->data + mark + extra, writer->buf->data + mark, length);
-        writer->len += extra;
+    size_t length = writer->len - mark, prefix = mark - (uint8_t)writer->buf->data[mark - 1];
+    size_t content = prefix + (length < 0x80 ? 1 : weir_pb_varint_size(length));
+    if (content != mark) {
+        if (content > mark && weir_writer_reserve(writer, content - mark) == NULL) return;
+        memmove(writer->buf->data + content, writer->buf->data + mark, length);
+        writer->len = content + length;
     }
-    weir_pb_put_varint(writer->buf->data + mark - 1, length);
+    weir_pb_put_varint(writer->buf->data + prefix, length);
 }

@@ -298,7 +298,7 @@ static void print_value(weir_writer *out, weir_value value)
     } else if (value.type == WEIR_TYPE_ARRAY) {
         weir_write_byte(out, '[');
         weir_pb_reader reader = weir_pb_reader_on(weir_value_str(value));
-        for (weir_value member; weir_array_next(&reader, &member);) {
+        for (weir_value member; weir_elements_next(&reader, &member);) {
             print_separator(out);
             print_value(out, member);
         }

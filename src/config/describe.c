@@ -12,10 +12,10 @@ typedef struct walk {
     void (*print)(weir_writer *out, const char *path, const weir_option *option);
     bool with_effect;
     weir_writer *out;
-    struct reference *reference; /* If set, a key that it has already is only named. */
+    struct reference *reference; /* If set, a key that it has elsewhere is only named. */
 } walk;
 
-/* Where a key was explained. */
+/* Where a key is explained. */
 typedef struct mention {
     const weir_option *option;
     const char *type;
@@ -48,9 +48,9 @@ static void add_mention(const walk *w, const weir_option *option, const char *pr
     snprintf(r->mentions[r->count++].prefix, MAX_PATH_BYTES, "%s", prefix);
 }
 
-static bool same_place(const mention *a, const mention *b)
+static bool is_at(const mention *place, const char *type, const char *prefix)
 {
-    return b != NULL && a->type == b->type && strcmp(a->prefix, b->prefix) == 0;
+    return place != NULL && place->type == type && strcmp(place->prefix, prefix) == 0;
 }
 
 /* One row for the key at `first` and all later ones that were explained beside it, which it takes
@@ -62,7 +62,7 @@ static void print_repeats(const walk *w, weir_option_keys *keys, size_t first, c
     if (*prefix != '\0') weir_write_format(w->out, "In `%.*s`: ", (int)strlen(prefix) - 1, prefix);
     for (size_t i = first; i < keys->count; i++) {
         const weir_option *option = keys->items[i].option;
-        if (option == NULL || !same_place(place, find_mention(w, option))) continue;
+        if (option == NULL || !is_at(find_mention(w, option), place->type, place->prefix)) continue;
         weir_write_format(w->out, "%s`%s`", i > first ? ", " : "", option->name);
         keys->items[i].option = NULL;
     }
@@ -83,7 +83,8 @@ static void walk_table(const walk *w, const weir_option *table, const char *pref
     for (size_t i = 0; i < keys.count; i++) {
         const weir_option *option = keys.items[i].option;
         if (option == NULL) continue;
-        if (find_mention(w, option) != NULL) {
+        const mention *place = find_mention(w, option);
+        if (place != NULL && !is_at(place, w->reference->type, prefix)) {
             print_repeats(w, &keys, i, prefix);
             continue;
         }
@@ -92,7 +93,7 @@ static void walk_table(const walk *w, const weir_option *table, const char *pref
         WEIR_ASSERT(len + sizeof ".ID." <= sizeof path);
         if (w->reference != NULL || weir_option_has_effect(option) == w->with_effect)
             w->print(w->out, path, option);
-        add_mention(w, option, prefix);
+        if (place == NULL) add_mention(w, option, prefix);
         if (option->table == NULL) continue;
 
         const char *step = option->kind == WEIR_OPTION_BLOCKS ? "[]."
@@ -220,7 +221,17 @@ static void write_table(const weir_option *table, reference *r, weir_writer *out
 
 void weir_describe_reference(const weir_described_type *types, size_t count, weir_writer *out)
 {
+    /* A first pass, whose text is taken back, lets receivers and exporters claim the keys of
+     * servers and clients, since that is where a reader looks for them. */
     reference r = {0};
+    size_t start = out->len;
+    for (size_t i = 0; i < count; i++) {
+        weir_node_kind kind = weir_urn_kind(types[i].urn);
+        r.type = weir_urn_short(types[i].urn);
+        if (kind == WEIR_RECEIVER || kind == WEIR_EXPORTER) write_table(types[i].options, &r, out);
+    }
+    out->len = start;
+
     for (size_t i = 0; i < count; i++) {
         r.type = weir_urn_short(types[i].urn);
         weir_write_format(out, "%s## `%s`\n\n%s\n\n", i > 0 ? "\n" : "", r.type, types[i].help);

@@ -1,14 +1,6 @@
 #include "engine/component.h"
 
-#include <stdio.h>
-
 enum { NAME_LIST_SIZE = 400 };
-
-static void add_name(char list[NAME_LIST_SIZE], const char *name)
-{
-    size_t used = strlen(list);
-    snprintf(list + used, NAME_LIST_SIZE - used, "%s%s", used > 0 ? ", " : "", name);
-}
 
 size_t weir_component_port(const weir_component *component, weir_str name)
 {
@@ -23,7 +15,7 @@ static void list_ports(const weir_component *component, char list[NAME_LIST_SIZE
 {
     for (size_t i = 0; i < component->spec->ports.count; i++) {
         const weir_port_config *port = &component->spec->ports.items[i];
-        if (port->targets.count > 0) add_name(list, port->name);
+        if (port->targets.count > 0) weir_append_name(list, NAME_LIST_SIZE, port->name);
     }
 }
 
@@ -67,7 +59,7 @@ weir_status weir_component_extension(const weir_component *component, const char
             *out = extension;
             return WEIR_OK;
         }
-        add_name(suitable, extension->spec->id);
+        weir_append_name(suitable, sizeof suitable, extension->spec->id);
     }
     return weir_component_fail(
         err, component, key, "this pipeline has no %s extension named '%s'; %s%s", offers, id,

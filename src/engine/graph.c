@@ -100,7 +100,7 @@ static bool is_held_back(weir_node *node)
 /* Whatever makes room happens on this core, which takes a turn before it sleeps. */
 static bool is_woken(weir_node *node)
 {
-    if (node->awaits_room && weir_node_has_room(node) && weir_pool_has_room(node->pool, 0)) {
+    if (node->awaits_room && weir_node_can_admit(node)) {
         node->awaits_room = false;
         return true;
     }

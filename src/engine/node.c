@@ -40,6 +40,11 @@ bool weir_node_has_room(const weir_node *node)
     return weir_node_port_has_room(node, node->default_port);
 }
 
+bool weir_node_can_admit(const weir_node *node)
+{
+    return weir_node_has_room(node) && weir_pool_has_room(node->pool, 0);
+}
+
 void weir_node_send_unpaced(weir_node *node, size_t port, weir_message *message)
 {
     const weir_batch *batch = message->batch;

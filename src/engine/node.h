@@ -43,6 +43,8 @@ struct weir_node {
 
 /* Whether the default port can take a message now. The byte budget is the pool's to answer. */
 bool weir_node_has_room(const weir_node *node);
+/* Whether both have room, for a receiver that does not yet know the size of what it would take. */
+bool weir_node_can_admit(const weir_node *node);
 
 /* A value for weir_origin.sender. `token` is the sender's credential, and may be empty. */
 uint64_t weir_node_sender(const weir_node *node, weir_str token);

@@ -6,7 +6,7 @@
 static weir_value member_of(weir_value container, weir_value step)
 {
     return step.type == WEIR_TYPE_STRING ? weir_key_values_get(container, weir_value_str(step))
-                                         : weir_array_get(container, step.word.integer);
+                                         : weir_elements_get(container, step.word.integer);
 }
 
 static weir_value follow(weir_value value, const weir_value *steps, uint32_t count)

@@ -12,7 +12,7 @@ static bool next_member(weir_pb_reader *reader, weir_str *member)
     return false;
 }
 
-bool weir_array_next(weir_pb_reader *reader, weir_value *value)
+bool weir_elements_next(weir_pb_reader *reader, weir_value *value)
 {
     weir_str member;
     if (!next_member(reader, &member)) return false;
@@ -28,7 +28,7 @@ bool weir_key_values_next(weir_pb_reader *reader, weir_str *key, weir_value *val
     return true;
 }
 
-weir_value weir_array_get(weir_value array, uint64_t index)
+weir_value weir_elements_get(weir_value array, uint64_t index)
 {
     if (array.type != WEIR_TYPE_ARRAY) return (weir_value){0};
     weir_pb_reader reader = weir_pb_reader_on(weir_value_str(array));
@@ -49,14 +49,9 @@ weir_value weir_key_values_get(weir_value map, weir_str key)
 }
 
 /* Sizes are worked out first, so that each byte is written once. */
-static size_t delimited_size(size_t length)
-{
-    return 1 + weir_pb_varint_size(length) + length;
-}
-
 static size_t value_size(weir_value value)
 {
-    if (value.type >= WEIR_TYPE_STRING) return delimited_size(value.length);
+    if (value.type >= WEIR_TYPE_STRING) return weir_pb_field_size(value.length);
     if (value.type <= WEIR_TYPE_EMPTY) return 0;
     if (value.type == WEIR_TYPE_DOUBLE) return 1 + sizeof(double);
     return 1 + weir_pb_varint_size((uint64_t)value.word.integer);
@@ -111,7 +106,7 @@ void weir_key_value_write(weir_writer *writer, uint32_t number, weir_str key, we
     char *room =
         weir_writer_reserve(writer, MAX_NESTED_HEADERS * MAX_HEADER_BYTES + key.len + size);
     if (room == NULL) return;
-    char *at = put_header(room, number, delimited_size(key.len) + delimited_size(size));
+    char *at = put_header(room, number, weir_pb_field_size(key.len) + weir_pb_field_size(size));
     at = put_bytes(at, WEIR_KEY_VALUE_KEY, key);
     writer->len += put_value(put_header(at, WEIR_KEY_VALUE_VALUE, size), value) - room;
 }

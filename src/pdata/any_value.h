@@ -54,7 +54,7 @@ static inline weir_value weir_key_value_read(weir_str message, weir_str *key)
 
 /* Each yields the next member of an array or map, from a reader that starts as
  * weir_pb_reader_on(weir_value_str(container)). */
-bool weir_array_next(weir_pb_reader *reader, weir_value *value);
+bool weir_elements_next(weir_pb_reader *reader, weir_value *value);
 bool weir_key_values_next(weir_pb_reader *reader, weir_str *key, weir_value *value);
 
 /* Either of those, by the container's type. An array leaves `*key` as it is. */
@@ -62,12 +62,12 @@ static inline bool weir_members_next(weir_pb_reader *reader, weir_type container
                                      weir_value *value)
 {
     return container == WEIR_TYPE_MAP ? weir_key_values_next(reader, key, value)
-                                      : weir_array_next(reader, value);
+                                      : weir_elements_next(reader, value);
 }
 
 /* Missing if there is no such member, or if the container has another type. Of equal keys, the
  * last. */
-weir_value weir_array_get(weir_value array, uint64_t index);
+weir_value weir_elements_get(weir_value array, uint64_t index);
 weir_value weir_key_values_get(weir_value map, weir_str key);
 
 /* Each appends field `number` of the message being written; the members of an array or map are

@@ -38,6 +38,11 @@ def test_the_reference_covers_every_type_and_explains_every_key():
     assert [line for line in lines if line.endswith("|  |")] == []
 
 
+def test_the_keys_of_a_client_are_explained_once_at_an_exporter():
+    sections = components("--markdown").stdout.split("\n## ")
+    assert [each.split()[0] for each in sections if "The User-Agent header." in each] == ["`exporter:otap`"]
+
+
 def test_the_file_schema_ties_each_type_to_its_keys():
     block = json.loads(components("--schema").stdout)
     for key in ("groups", "pipelines"):

@@ -87,13 +87,13 @@ static WEIR_ALWAYS_INLINE char *put_prefix(char *at, uint32_t number, size_t len
 /* Of a field that is an AnyValue with this text. */
 static size_t text_value_size(weir_str text)
 {
-    return weir_hec_field_size(weir_hec_field_size(text.len));
+    return weir_pb_field_size(weir_pb_field_size(text.len));
 }
 
 /* Stores field `number` as an AnyValue that holds `text`. */
 static char *put_text_value(char *at, uint32_t number, weir_str text)
 {
-    at = put_prefix(at, number, weir_hec_field_size(text.len));
+    at = put_prefix(at, number, weir_pb_field_size(text.len));
     return mempcpy(put_prefix(at, WEIR_ANY_STRING, text.len), text.ptr, text.len);
 }
 
@@ -199,9 +199,9 @@ static WEIR_ALWAYS_INLINE void write_plain_member(weir_writer *out, uint32_t num
 {
     /* A member this short has only lengths of one byte, which need no measuring. */
     bool is_short = key.len + text.len + 6 < 0x80;
-    size_t any = is_short ? text.len + 2 : weir_hec_field_size(text.len);
+    size_t any = is_short ? text.len + 2 : weir_pb_field_size(text.len);
     size_t length =
-        is_short ? key.len + any + 4 : weir_hec_field_size(key.len) + weir_hec_field_size(any);
+        is_short ? key.len + any + 4 : weir_pb_field_size(key.len) + weir_pb_field_size(any);
     char *room = weir_writer_reserve(out, 1 + WEIR_PB_MAX_VARINT + length);
     if (room == NULL) return;
     char *at = put_prefix(put_prefix(room, number, length), WEIR_KEY_VALUE_KEY, key.len);
@@ -389,7 +389,7 @@ static weir_status add_text(decoder *d, weir_str text)
     if (text.len == 0) return WEIR_OK;
     weir_writer *out = &d->logs.records;
     uint64_t time_ns = d->config->default_time_ns;
-    weir_hec_begin_sized(out, WEIR_SCOPE_GROUP_RECORDS,
+    weir_pb_write_prefix(out, WEIR_SCOPE_GROUP_RECORDS,
                          text_value_size(text) + (time_ns != 0 ? 1 + sizeof time_ns : 0));
     if (time_ns != 0) weir_pb_write_fixed64(out, WEIR_LOG_RECORD_TIME, time_ns);
     write_text_value(out, WEIR_LOG_RECORD_BODY, text);

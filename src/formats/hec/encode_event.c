@@ -65,7 +65,7 @@ void weir_hec_write_value(weir_writer *out, weir_value value)
     case WEIR_TYPE_ARRAY:
         weir_write_byte(out, '[');
         for (members = weir_pb_reader_on(weir_value_str(value));
-             weir_array_next(&members, &value);) {
+             weir_elements_next(&members, &value);) {
             weir_json_write_comma(out);
             weir_hec_write_value(out, value);
         }
@@ -87,7 +87,7 @@ void weir_hec_write_value(weir_writer *out, weir_value value)
 static bool is_flat(weir_value array)
 {
     weir_pb_reader elements = weir_pb_reader_on(weir_value_str(array));
-    for (weir_value element; weir_array_next(&elements, &element);)
+    for (weir_value element; weir_elements_next(&elements, &element);)
         if (element.type == WEIR_TYPE_ARRAY || element.type == WEIR_TYPE_MAP) return false;
     return true;
 }

@@ -129,11 +129,11 @@ weir_status weir_hec_grouper_finish(weir_hec_grouper *grouper, weir_signal signa
     weir_writer request = weir_writer_on(grouper->records.pool);
     weir_writer_reserve(&request, grouper->total_bytes);
     for (const group *each = grouper->first; each != NULL; each = each->next) {
-        weir_hec_begin_sized(&request, WEIR_REQUEST_RESOURCES,
-                             weir_hec_field_size(each->resource.len) +
-                                 weir_hec_field_size(each->record_bytes));
+        weir_pb_write_prefix(&request, WEIR_REQUEST_RESOURCES,
+                             weir_pb_field_size(each->resource.len) +
+                                 weir_pb_field_size(each->record_bytes));
         weir_pb_write_bytes(&request, WEIR_RESOURCE_GROUP_RESOURCE, each->resource);
-        weir_hec_begin_sized(&request, WEIR_RESOURCE_GROUP_SCOPES, each->record_bytes);
+        weir_pb_write_prefix(&request, WEIR_RESOURCE_GROUP_SCOPES, each->record_bytes);
         for (const run *part = &each->first_run; part != NULL; part = part->next)
             weir_write(&request, records + part->start, part->end - part->start);
     }

@@ -7,19 +7,6 @@
 #include "base/protobuf.h"
 #include "formats/hec/decode.h"
 
-/* Of a length-delimited field whose tag is one byte. */
-static inline size_t weir_hec_field_size(size_t content_bytes)
-{
-    return 1 + weir_pb_varint_size(content_bytes) + content_bytes;
-}
-
-/* Unlike weir_pb_begin, this never has the content moved to make room for its length. */
-static inline void weir_hec_begin_sized(weir_writer *out, uint32_t number, size_t content_bytes)
-{
-    weir_pb_write_raw_varint(out, WEIR_PB_TAG(number, WEIR_PB_BYTES));
-    weir_pb_write_raw_varint(out, content_bytes);
-}
-
 typedef struct weir_hec_grouper {
     weir_writer records; /* Append a scope's record fields here, then call weir_hec_grouper_add. */
     size_t grouped;      /* How much of `records` has been added. */

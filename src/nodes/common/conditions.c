@@ -73,3 +73,18 @@ void weir_write_attribute_matches(weir_writer *query, const char *owner,
     query->failed |= subject.failed;
     weir_writer_release(&subject);
 }
+
+const weir_option weir_severity_match_options[] = {
+    {"min", WEIR_FIELD(INT64, weir_severity_match, min), .required = true,
+     .help = "The lowest number that matches: 9 is INFO, 13 WARN and 17 ERROR."},
+    {"match_undefined", WEIR_FIELD(BOOL, weir_severity_match, match_undefined),
+     .default_text = "false", .help = "Whether a record with no severity number matches."},
+    {0},
+};
+
+void weir_write_severity_match(weir_writer *query, weir_severity_match match)
+{
+    weir_write_text(query, "(severity_number >= ");
+    weir_opl_write_value(query, weir_value_integer(WEIR_TYPE_INT, match.min));
+    weir_write_text(query, match.match_undefined ? " or severity_number == null)" : ")");
+}

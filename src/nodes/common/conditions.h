@@ -35,3 +35,13 @@ extern const weir_option weir_attribute_match_options[];
 /* Appends a test of each of one or more attributes, with `joiner` ("and" or "or") between. */
 void weir_write_attribute_matches(weir_writer *query, const char *owner,
                                   weir_attribute_matches matches, const char *joiner, bool regexp);
+
+typedef struct weir_severity_match {
+    int64_t min;
+    bool match_undefined;
+} weir_severity_match;
+
+extern const weir_option weir_severity_match_options[];
+
+/* Appends a test of a log's severity number. */
+void weir_write_severity_match(weir_writer *query, weir_severity_match match);

@@ -10,14 +10,6 @@ static const weir_option attribute_options[] = {
     {0},
 };
 
-static const weir_option severity_options[] = {
-    {"min", WEIR_FIELD(INT64, weir_selection, min_severity), .required = true,
-     .help = "The lowest number that matches: 9 is INFO, 13 WARN and 17 ERROR."},
-    {"match_undefined", WEIR_FIELD(BOOL, weir_selection, match_undefined_severity),
-     .default_text = "false", .help = "Whether a record with no severity number matches."},
-    {0},
-};
-
 const weir_option weir_selection_options[] = {
     {"match_type", WEIR_FIELD(ENUM, weir_selection, match_type), .default_text = "strict",
      WEIR_CHOICES({"strict", WEIR_MATCH_STRICT}, {"regexp", WEIR_MATCH_REGEXP}),
@@ -36,8 +28,8 @@ const weir_option weir_selection_options[] = {
      .help = "It is a log whose body, as text, is one of these."},
     {"log_severity_texts", WEIR_FIELD(STRINGS, weir_selection, log_severity_texts),
      .help = "It is a log with one of these severity texts."},
-    {"log_severity_number", WEIR_OPTION_BLOCK, .table = severity_options,
-     WEIR_PRESENT(weir_selection, has_min_severity),
+    {"log_severity_number", WEIR_FIELD(BLOCK, weir_selection, severity),
+     .table = weir_severity_match_options, WEIR_PRESENT(weir_selection, has_severity),
      .help = "It is a log whose severity number is high enough."},
     {"attributes", WEIR_FIELD(BLOCKS, weir_selection, attributes), .table = attribute_options,
      .help = "It has all of these attributes."},
@@ -52,7 +44,7 @@ weir_status weir_check_selection(const void *member, weir_error *err)
     size_t values = s->services.count + s->span_names.count + s->metric_names.count +
                     s->log_bodies.count + s->log_severity_texts.count + s->attributes.count +
                     s->resources.count;
-    if (values > 0 || s->span_kinds != 0 || s->has_min_severity) return WEIR_OK;
+    if (values > 0 || s->span_kinds != 0 || s->has_severity) return WEIR_OK;
     return weir_fail(err, WEIR_INVALID, "needs something to match, such as attributes");
 }
 
@@ -108,10 +100,9 @@ void weir_write_selection(weir_writer *query, const weir_selection *s)
                 weir_write_format(query, " or coalesce(kind, 0) == %d", kind);
         weir_write_byte(query, ')');
     }
-    if (s->has_min_severity) {
-        weir_write_text(query, " and (is Log) and (severity_number >= ");
-        weir_opl_write_value(query, weir_value_integer(WEIR_TYPE_INT, s->min_severity));
-        weir_write_text(query, s->match_undefined_severity ? " or severity_number == null)" : ")");
+    if (s->has_severity) {
+        weir_write_text(query, " and (is Log) and ");
+        weir_write_severity_match(query, s->severity);
     }
     write_attributes(query, s, "attributes", s->attributes);
     write_attributes(query, s, "resource.attributes", s->resources);

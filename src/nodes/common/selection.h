@@ -8,8 +8,8 @@ typedef struct weir_selection {
     enum { WEIR_MATCH_STRICT, WEIR_MATCH_REGEXP } match_type;
     weir_strings services, span_names, metric_names, log_bodies, log_severity_texts;
     uint32_t span_kinds;
-    int64_t min_severity;
-    bool has_min_severity, match_undefined_severity;
+    weir_severity_match severity;
+    bool has_severity;
     weir_attribute_matches attributes, resources;
 } weir_selection;
 

@@ -3,18 +3,13 @@
 #include "nodes/common/conditions.h"
 #include "nodes/common/query_node.h"
 
-typedef struct severity_match {
-    int64_t min;
-    bool match_undefined;
-} severity_match;
-
 /* It serves every signal. Each has a table that fills only what applies to it. */
 typedef struct properties {
     enum { STRICT, REGEXP } match_type;
     weir_attribute_matches resource_attributes, attributes, event_attributes, link_attributes;
     weir_strings names, severity_texts, event_names;
     const weir_yaml *bodies;
-    severity_match severity;
+    weir_severity_match severity;
     bool has_severity;
 } properties;
 
@@ -58,22 +53,15 @@ static weir_status check_no_ottl(const void *member, weir_error *err)
         {"exclude", WEIR_FIELD(BLOCK, signal_filter, exclude), .table = (options), \
          .help = "Then drop what matches this."}
 
-static const weir_option severity_options[] = {
-    {"min", WEIR_FIELD(INT64, severity_match, min), .required = true,
-     .help = "The lowest number that matches: 9 is INFO, 13 WARN and 17 ERROR."},
-    {"match_undefined", WEIR_FIELD(BOOL, severity_match, match_undefined), .default_text = "false",
-     .help = "Whether a record with no severity number matches."},
-    {0},
-};
-
 static const weir_option log_properties[] = {
     MATCH_TYPE,
     RESOURCE_ATTRIBUTES,
     ATTRIBUTES("record_attributes", attributes, "The record has one of these."),
     {"severity_texts", WEIR_FIELD(STRINGS, properties, severity_texts),
      .help = "The severity text is one of these."},
-    {"severity_number", WEIR_FIELD(BLOCK, properties, severity), .table = severity_options,
-     WEIR_PRESENT(properties, has_severity), .help = "The severity number is high enough."},
+    {"severity_number", WEIR_FIELD(BLOCK, properties, severity),
+     .table = weir_severity_match_options, WEIR_PRESENT(properties, has_severity),
+     .help = "The severity number is high enough."},
     {"bodies", WEIR_FIELD(YAML, properties, bodies), .check = check_bodies,
      .help = "The body is one of these strings, numbers or booleans."},
     {0},
@@ -175,9 +163,7 @@ static void write_fields(test_writer *t, const properties *p)
         write_choice(t, "body", weir_yaml_value(body), body == first, body->next == NULL);
     if (!p->has_severity) return;
     begin_term(t);
-    weir_write_text(t->query, "(severity_number >= ");
-    weir_opl_write_value(t->query, weir_value_integer(WEIR_TYPE_INT, p->severity.min));
-    weir_write_text(t->query, p->severity.match_undefined ? " or severity_number == null)" : ")");
+    weir_write_severity_match(t->query, p->severity);
 }
 
 static void write_tests(weir_writer *query, const properties *p, bool excludes)

@@ -187,7 +187,7 @@ static void send_next(weir_timer *timer)
     weir_signal signal = next_signal(config, state);
     uint32_t items = next_size(config, state, signal);
     if (items == 0) return;
-    node->awaits_room = !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0);
+    node->awaits_room = !weir_node_can_admit(node);
     if (node->awaits_room) return;
     /* The engine knows of no size, so room for a large batch must be looked for. */
     if (!weir_pool_has_room(node->pool, items * (BYTES_PER_ITEM + config->shape.body_bytes))) {

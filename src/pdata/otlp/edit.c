@@ -103,7 +103,7 @@ static WEIR_ALWAYS_INLINE void write_renamed(weir_writer *writer, uint32_t numbe
 
     /* The new key, then whatever was before and after the old one. */
     size_t old_key_bytes = 2u + (uint8_t)old_key[1];
-    size_t length = 1 + weir_pb_varint_size(key.len) + key.len + old.len - old_key_bytes;
+    size_t length = weir_pb_field_size(key.len) + old.len - old_key_bytes;
     char *room = weir_writer_reserve(writer, 1 + WEIR_PB_MAX_VARINT + length), *at = room;
     if (room == NULL) return;
     *at++ = (char)WEIR_PB_TAG(number, WEIR_PB_BYTES);
@@ -165,9 +165,9 @@ static void edit_message(editor *e, weir_writer *writer, const weir_otlp_message
 
 static void write_part(editor *e, weir_writer *writer, const weir_otlp_field *part, weir_str bytes)
 {
-    weir_otlp_mark mark = weir_otlp_begin(writer, part->tag, bytes.len);
+    size_t mark = weir_pb_begin_expecting(writer, weir_otlp_number(part), bytes.len);
     edit_message(e, writer, part->message, bytes);
-    weir_otlp_end(writer, mark);
+    weir_pb_end(writer, mark);
 }
 
 /* Appends the fields that were set, and the parts that they need, but never a metric's data. */
@@ -350,9 +350,9 @@ static void edit_each(each_editor *e, weir_writer *writer, const weir_otlp_messa
         copy(writer, from, start);
         from = at;
         if (weir_otlp_is_part(known)) {
-            weir_otlp_mark mark = weir_otlp_begin(writer, known->tag, field.bytes.len);
+            size_t mark = weir_pb_begin_expecting(writer, weir_otlp_number(known), field.bytes.len);
             edit_each(e, writer, known->message, field.bytes);
-            weir_otlp_end(writer, mark);
+            weir_pb_end(writer, mark);
         } else if (e->edit->kind == WEIR_EDIT_SET_EACH) {
             weir_key_value_write(writer, message->attributes, weir_otlp_key(field.bytes),
                                  weir_vector_row(&e->edit->values, e->next_attribute - 1));

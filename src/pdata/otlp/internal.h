@@ -169,16 +169,6 @@ weir_otlp_skip_attributes(const char *at, const char *end, uint32_t number, uint
 
 /* ---- splice.c ---- */
 
-/* A length-delimited field being written, whose length is likely to need as many bytes as
- * `expected` does. If it does, ending the field moves nothing. */
-typedef struct weir_otlp_mark {
-    size_t content;
-    size_t length_bytes;
-} weir_otlp_mark;
-
-weir_otlp_mark weir_otlp_begin(weir_writer *writer, uint32_t tag, size_t expected);
-void weir_otlp_end(weir_writer *writer, weir_otlp_mark mark);
-
 /* Appends the new content of a row. */
 typedef void weir_otlp_rewriter(void *context, uint32_t row, weir_writer *writer);
 

@@ -151,11 +151,11 @@ static bool read_one(parser *p, const weir_otlp_field *field, const weir_json_va
         weir_otlp_write_bits(&p->writer, WEIR_OTLP_WIRE_TYPE(field->kind), bits);
         return true;
     }
-    weir_otlp_mark mark = weir_otlp_begin(&p->writer, field->tag, value->text.len);
+    size_t mark = weir_pb_begin_expecting(&p->writer, weir_otlp_number(field), value->text.len);
     bool read = value->kind == WEIR_JSON_NULL ||
                 (field->message != NULL ? read_message(p, field->message, value)
                                         : read_string(p, field->kind, value));
-    weir_otlp_end(&p->writer, mark);
+    weir_pb_end(&p->writer, mark);
     return read;
 }
 

@@ -3,28 +3,6 @@
  * length prefixes of the rows' ancestors are written anew. */
 #include "pdata/otlp/internal.h"
 
-weir_otlp_mark weir_otlp_begin(weir_writer *writer, uint32_t tag, size_t expected)
-{
-    size_t length_bytes = weir_pb_varint_size(expected);
-    char *room = weir_writer_reserve(writer, 2 * WEIR_PB_MAX_VARINT);
-    if (room != NULL) writer->len += (size_t)(weir_pb_put_varint(room, tag) - room) + length_bytes;
-    return (weir_otlp_mark){writer->len, length_bytes};
-}
-
-void weir_otlp_end(weir_writer *writer, weir_otlp_mark mark)
-{
-    if (WEIR_UNLIKELY(writer->failed)) return;
-    size_t length = writer->len - mark.content, length_bytes = weir_pb_varint_size(length);
-    size_t prefix = mark.content - mark.length_bytes;
-    if (WEIR_UNLIKELY(length_bytes != mark.length_bytes)) {
-        if (weir_writer_reserve(writer, WEIR_PB_MAX_VARINT) == NULL) return;
-        memmove(writer->buf->data + prefix + length_bytes, writer->buf->data + mark.content,
-                length);
-        writer->len = prefix + length_bytes + length;
-    }
-    weir_pb_put_varint(writer->buf->data + prefix, length);
-}
-
 typedef struct splicer {
     const weir_otlp_batch *batch;
     const uint8_t *mask;
@@ -39,10 +17,10 @@ static WEIR_ALWAYS_INLINE void copy(splicer *s, uint32_t from, uint32_t to)
     weir_write(&s->writer, s->batch->bytes.ptr + from, to - from);
 }
 
-static weir_otlp_mark begin_row(splicer *s, weir_otlp_row row)
+static size_t begin_row(splicer *s, weir_otlp_row row)
 {
-    return weir_otlp_begin(&s->writer, (uint8_t)s->batch->bytes.ptr[row.start],
-                           row.end - row.content);
+    uint32_t number = (uint8_t)s->batch->bytes.ptr[row.start] >> 3;
+    return weir_pb_begin_expecting(&s->writer, number, row.end - row.content);
 }
 
 /* These write the content of `parent`, whose children are the next rows of their tier that lie
@@ -56,9 +34,9 @@ static void rewrite_rows(splicer *s, weir_otlp_row parent)
     for (; row < tier->count && tier->rows[row].start < parent.end; row++) {
         if (s->mask != NULL && !s->mask[row]) continue;
         copy(s, from, tier->rows[row].start);
-        weir_otlp_mark mark = begin_row(s, tier->rows[row]);
+        size_t mark = begin_row(s, tier->rows[row]);
         s->rewriter(s->context, row, &s->writer);
-        weir_otlp_end(&s->writer, mark);
+        weir_pb_end(&s->writer, mark);
         from = tier->rows[row].end;
     }
     copy(s, from, parent.end);
@@ -77,9 +55,9 @@ static void splice(splicer *s, unsigned height, weir_otlp_row parent)
         if (row.start == row.end) continue; /* A metric with no data. */
         copy(s, from, row.start);
         from = row.end;
-        weir_otlp_mark mark = begin_row(s, row);
+        size_t mark = begin_row(s, row);
         splice(s, height - 1, row);
-        weir_otlp_end(&s->writer, mark);
+        weir_pb_end(&s->writer, mark);
     }
     copy(s, from, parent.end);
 }

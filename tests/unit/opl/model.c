@@ -279,7 +279,7 @@ static weir_value read_point_value(const row *r)
 
 static weir_value member_of(weir_value container, weir_value step)
 {
-    return step.type == WEIR_TYPE_INT ? weir_array_get(container, step.word.integer)
+    return step.type == WEIR_TYPE_INT ? weir_elements_get(container, step.word.integer)
                                       : weir_key_values_get(container, weir_value_str(step));
 }
 

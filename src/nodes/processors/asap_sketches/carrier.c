@@ -87,7 +87,7 @@ weir_status weir_envelope_open(const weir_envelope *envelope, __typeof__(weir_sk
     if (envelope->candidates.type != WEIR_TYPE_ARRAY || !weir_sketch_has_frequencies(params->type))
         return WEIR_OK;
     weir_pb_reader items = weir_pb_reader_on(weir_value_str(envelope->candidates));
-    for (weir_value item; weir_array_next(&items, &item);)
+    for (weir_value item; weir_elements_next(&items, &item);)
         if (item.type == WEIR_TYPE_STRING) weir_sketch_nominate(*out, weir_value_str(item));
     return WEIR_OK;
 }

@@ -306,7 +306,7 @@ static void read_messages(member *m)
     for (size_t count = 0, bytes = 0; count < MESSAGES_PER_TURN && bytes < BYTES_PER_TURN;
          count++) {
         if (m->phase != READING || m->intake.in_flight >= config->max_in_flight) return;
-        node->awaits_room = !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0);
+        node->awaits_room = !weir_node_can_admit(node);
         if (node->awaits_room) return;
         if (!weir_kafka_intake_prepare(&m->intake)) {
             turn_after(m, NO_MEMORY_DELAY_NS);

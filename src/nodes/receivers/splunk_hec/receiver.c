@@ -322,7 +322,7 @@ static void report_health(weir_node *node, weir_http_request *request)
 {
     const receiver_state *state = node->state;
     weir_hec_code code = WEIR_HEC_HEALTHY;
-    if (node->draining || !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0))
+    if (node->draining || !weir_node_can_admit(node))
         code = WEIR_HEC_QUEUES_FULL;
     else if (state->acks != NULL && !state->acks->has_room(state->extension))
         code = WEIR_HEC_ACKS_UNAVAILABLE;

@@ -152,7 +152,7 @@ static void on_datagram(void *context, weir_str bytes)
 /* The engine tells of room in the port and the budget, and the feed of a batch that has settled. */
 static void await_room(weir_node *node)
 {
-    node->awaits_room = !weir_node_has_room(node) || !weir_pool_has_room(node->pool, 0);
+    node->awaits_room = !weir_node_can_admit(node);
 }
 
 static void move_to(weir_link *list, connection *c)
