@@ -12,8 +12,8 @@ from pathlib import Path
 
 import bench
 from bench import chart, engines, inputs, inserts
-from bench.measure import Result, compare, respond
-from bench.scaling import CHANGES, SCALING
+from bench.measure import Result, Trial, compare, respond
+from bench.scaling import BESIDE_PEERS, CHANGES, SCALING
 from bench.sketching import SKETCHING
 from bench.workloads import WORKLOADS
 from harness import tools
@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=bench.__doc__)
     add = parser.add_argument
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"by default all: {', '.join(WORKLOADS | SKETCHING)}")
-    add("--scaling", action="store_true", help=f"measure start, idle memory and p99, and run: {', '.join(SCALING)}")
+    add("--scaling", action="store_true", help=f"measure start, idle memory and p99, and use: {', '.join(SCALING)}")
     add("--chart", type=Path, metavar="FILE", help="write an SVG chart of the main workloads")
     add("--input", type=Path, metavar="FILE", help="length-prefixed OTLP requests, for the corpus or generated data")
     add("--signal", default="logs", help="what --input holds; only that signal's workloads run (default: logs)")
@@ -39,7 +39,9 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
 
     available = [name for name, each in ROWS.items() if not arguments.input or each.signal == arguments.signal]
-    arguments.workloads = arguments.workloads or [name for name in available if (name in SCALING) == arguments.scaling]
+    usual = BESIDE_PEERS if arguments.scaling else WORKLOADS | SKETCHING
+    arguments.changes = arguments.scaling and not arguments.workloads and "weir" in arguments.engines.split(",")
+    arguments.workloads = arguments.workloads or [name for name in available if name in usual]
     arguments.engines = arguments.engines.split(",")
     for given, known in [(arguments.workloads, available), (arguments.engines, ENGINES)]:
         if unknown := [name for name in given if name not in known]:
@@ -83,14 +85,20 @@ def cell(name: str, results: Mapping[str, Result]) -> str:
     return f"{cpu_ns:,.0f}{ratio} / {peak_mib:.0f} / {wire_bytes:.1f}{' (faulty)' if results[name].fault else ''}"
 
 
-def print_changes(table: Mapping[str, Mapping[str, Result]]) -> None:
-    figures = {name: row["weir"].figures for name, row in table.items() if "weir" in row}
+def print_changes(
+    weir: engines.Engine, data: Mapping[str, inputs.Input], arguments: argparse.Namespace
+) -> dict[str, str]:
+    """The two rows of a change take turns. Returns the faults, by row."""
+    faults = {}
     print_head("Change", ["weir's CPU per item, as a multiple"])
-    for change, rows in CHANGES.items():
-        before, after = map(figures.get, rows)
-        if before and after:
-            print_row([change, f"{after.cpu_ns_per_item / before.cpu_ns_per_item:.2f}"])
+    for change, names in CHANGES.items():
+        trials = {name: Trial(weir, ROWS[name], data[ROWS[name].signal]) for name in names}
+        results = compare(trials, arguments.runs, arguments.seconds)
+        before, after = (results[name].figures for name in names)
+        print_row([change, f"{after.cpu_ns_per_item / before.cpu_ns_per_item:.2f}" if before and after else "fails"])
+        faults |= {name: result.fault for name, result in results.items() if result.fault}
     print()
+    return faults
 
 
 def print_responses(chosen: Mapping[str, engines.Engine], data: inputs.Input, arguments: argparse.Namespace) -> None:
@@ -119,7 +127,8 @@ def machine() -> str:
 def main() -> int:
     arguments = parse_arguments()
     chosen = chosen_engines(arguments)
-    signals = {ROWS[name].signal for name in arguments.workloads} | ({"logs"} if arguments.scaling else set())
+    needed = [*arguments.workloads, *(SCALING if arguments.changes else ()), *(["main"] if arguments.scaling else ())]
+    signals = {ROWS[name].signal for name in needed}
     data = {signal: inputs.choose(signal, arguments.input, arguments.df_engine) for signal in sorted(signals)}
     tools.go_peer("load")
 
@@ -131,19 +140,21 @@ def main() -> int:
     table: dict[str, dict[str, Result]] = {}
     for name in arguments.workloads:
         workload = ROWS[name]
-        taking_part = {engine: start for engine, start in chosen.items() if engine in ("weir", *workload.peers)}
-        table[name] = compare(taking_part, workload, data[workload.signal], arguments.runs, arguments.seconds)
+        taking_part = (engine for engine in chosen if engine in ("weir", *workload.peers))
+        trials = {engine: Trial(chosen[engine], workload, data[workload.signal]) for engine in taking_part}
+        table[name] = compare(trials, arguments.runs, arguments.seconds)
         print_row([f"`{name}`", *(cell(engine, table[name]) for engine in chosen)])
     print()
+    faults = {(name, engine): each.fault for name, row in table.items() for engine, each in row.items() if each.fault}
     if SKETCHING.keys() & table.keys():
         print_inserts(arguments.runs)
+    if arguments.changes:
+        faults |= {(name, "weir"): fault for name, fault in print_changes(chosen["weir"], data, arguments).items()}
     if arguments.scaling:
-        print_changes(table)
         print_responses(chosen, data["logs"], arguments)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(table))
 
-    faults = {(name, engine): each.fault for name, row in table.items() for engine, each in row.items() if each.fault}
     for (name, engine), fault in faults.items():
         print(f"- {engine} on `{name}`: {fault if engine == 'weir' else textwrap.shorten(fault.splitlines()[0], 200)}")
     return int(any(engine == "weir" for _, engine in faults))

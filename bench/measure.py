@@ -26,6 +26,12 @@ MAX_PASSES = 30
 IDLE_INTERVAL_S = 0.5
 
 
+class Trial(NamedTuple):
+    engine: Engine
+    workload: Workload
+    data: Input
+
+
 class Figures(NamedTuple):
     cpu_ns_per_item: float
     peak_mib: float
@@ -79,7 +85,7 @@ class Rig:
         self._wiring = Wiring(lab.port(), ports, {"BENCH_CA": str(self._identity.ca), "BENCH_FOLDER": str(folder)})
         self.files = {name: lab.path(f"{name}.pb") for name in ports if decode}
         self._sinks = [self._start_sink(name) for name in ports]
-        with pinned(slice(workload.cores)):
+        with pinned(slice(-workload.cores, None) if workload.beside_load else slice(workload.cores)):
             self.pipeline = engine(lab, workload, self._wiring)
 
     def _load(self, command: str, port: int, *arguments: object) -> Process:
@@ -144,7 +150,7 @@ def _runs(engine: Engine, workload: Workload, data: Input, runs: int, seconds: f
     """Warms a pipeline and then times it, a run at each step. The last step gives the figures."""
     file, costs_ns = workload.source.prepare(data), []
     with _rig(engine, workload, decode=False) as (_, rig):
-        passes = _passes_to_fill(seconds, rig.send(file))
+        passes = max(workload.min_passes, _passes_to_fill(seconds, rig.send(file)))
         for _turn in range(runs):
             yield None
             costs_ns.append(rig.send(file, passes).cpu_s * 1e9 / passes / data.count)
@@ -153,11 +159,10 @@ def _runs(engine: Engine, workload: Workload, data: Input, runs: int, seconds: f
     yield figures
 
 
-def compare(
-    engines: Mapping[str, Engine], workload: Workload, data: Input, runs: int, seconds: float
-) -> dict[str, Result]:
-    data = workload.reshape(data)
-    results = {name: Result() for name in engines}
+def compare(trials: Mapping[str, Trial], runs: int, seconds: float) -> dict[str, Result]:
+    """Checks each trial, and then times them in turn, so that all meet the same machine."""
+    trials = {name: trial._replace(data=trial.workload.reshape(trial.data)) for name, trial in trials.items()}
+    results = {name: Result() for name in trials}
 
     @contextlib.contextmanager
     def noting_faults(name: str) -> Iterator[Result]:
@@ -166,12 +171,12 @@ def compare(
         except AssertionError as error:
             results[name].fault = results[name].fault or str(error)
 
-    for name, engine in engines.items():
+    for name, trial in trials.items():
         with noting_faults(name) as result:
-            result.fault = check(engine, workload, data)
-    steps = {name: _runs(engine, workload, data, runs, seconds) for name, engine in engines.items()}
+            result.fault = check(*trial)
+    steps = {name: _runs(*trial, runs, seconds) for name, trial in trials.items()}
     for _turn in range(1 + runs):
-        for name in engines:
+        for name in trials:
             with noting_faults(name) as result:
                 result.figures = next(steps[name], None)  # One that failed has no more steps.
     return results

@@ -104,25 +104,34 @@ def _alone(name: str) -> Workload:
 
 
 ROUTE = WORKLOADS["route-otlp"]
-SCALING = {
+MANY_CONNECTIONS = replace(ROUTE, reshape=in_requests_of(10), source=over(1000, in_flight=1000))
+ONE_CORE = replace(_alone("main"), source=over(16, in_flight=8))
+
+BESIDE_PEERS = {
     **{f"records-{size}": replace(ROUTE, reshape=in_requests_of(size)) for size in (1, 10, 512, 8192)},
-    "connections-1000": replace(ROUTE, reshape=in_requests_of(10), source=over(1000, in_flight=1000)),
+    "connections-1000": MANY_CONNECTIONS,
+}
+SCALING = BESIDE_PEERS | {
+    "connections-1000-kept": replace(MANY_CONNECTIONS, peers=(), min_passes=10),
     **{f"rename-attributes-x{n}": replace(_alone("rename-otlp"), reshape=with_attributes(n)) for n in (1, 10)},
     **{f"otap-attributes-x{n}": replace(_alone("logs-to-otap"), reshape=with_attributes(n)) for n in (1, 10)},
     **{f"series-{count}": with_series(count) for count in (1000, 10_000)},
     **{f"ports-{count}": spread_over(count) for count in (3, 30)},
     **{f"stages-{count}": with_stages(count) for count in (4, 40)},
-    **{f"cores-{n}": replace(_alone("main"), source=over(16, in_flight=8 * n), cores=n) for n in (1, 2)},
+    "cores-1": ONE_CORE,
+    "cores-1-shared": replace(ONE_CORE, beside_load=True),
+    "cores-2": replace(ONE_CORE, source=over(16, in_flight=16), cores=2),
 }
 
 # Each change, and the rows before and after it.
 CHANGES = {
     "Requests of 8,192 records, not 512": ("records-512", "records-8192"),
-    "1,000 connections, not one": ("records-10", "connections-1000"),
+    "1,000 connections, not one": ("records-10", "connections-1000-kept"),
     "Ten times the attributes, one renamed": ("rename-attributes-x1", "rename-attributes-x10"),
     "Ten times the attributes, to OTAP": ("otap-attributes-x1", "otap-attributes-x10"),
     "Ten times the series": ("series-1000", "series-10000"),
     "Ten times the ports": ("ports-3", "ports-30"),
     "Ten times the query stages": ("stages-4", "stages-40"),
     "A second core": ("cores-1", "cores-2"),
+    "One core, but shared with the load": ("cores-1", "cores-1-shared"),
 }

@@ -72,6 +72,8 @@ class Workload:
     peers: tuple[str, ...] = ("collector", "df_engine")
     reshape: Callable[[inputs.Input], inputs.Input] = lambda data: data
     cores: int = 1
+    beside_load: bool = False  # The pipeline runs on the last cores, where the load is, not the first.
+    min_passes: int = 1  # Over the input in each run, which opens its connections once.
 
 
 LARGE: Json = {"max_decoding_message_size": "64MiB"}
