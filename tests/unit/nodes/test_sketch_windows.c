@@ -191,6 +191,24 @@ TEST(evict_oldest_moves_the_idlest_series_into_the_overflow)
     sim_finish(s);
 }
 
+TEST(active_series_are_those_of_open_windows_under_either_policy)
+{
+    static const char *const pipelines[] = {
+        SKETCH_PIPELINE(MAXIMUM "ack: absorbed, window_size: 5s"),
+        SKETCH_PIPELINE(MAXIMUM "ack: absorbed, window_size: 5s, on_overflow: EvictOldest"),
+    };
+    for (size_t i = 0; i < WEIR_COUNT_OF(pipelines); i++) {
+        sim *s = start_on(2, pipelines[i]);
+        send_on(s, 0, {0, 1, "k=a"}, {0, 2, "k=b"}, {0, 3, "k=a"});
+        send_on(s, 1, {0, 4, "k=c"});
+        expect_after(s, 2000, "");
+        assert_int_equal(counted(s, "active_series"), 3);
+        expect_after(s, 4000, "0..5000 o |k=a,n=2 3\n0..5000 o |k=b,n=1 2\n0..5000 o |k=c,n=1 4\n");
+        assert_int_equal(counted(s, "active_series"), 0);
+        sim_finish(s);
+    }
+}
+
 TEST(past_its_memory_a_window_takes_new_series_into_the_overflow)
 {
     /* Each of these sketches takes a sixteenth of the memory. */
@@ -557,6 +575,7 @@ TEST_MAIN(
     cmocka_unit_test(the_series_cap_holds_across_cores_and_loses_nothing),
     cmocka_unit_test(a_label_of_the_data_is_not_taken_for_the_mark_of_overflow),
     cmocka_unit_test(evict_oldest_moves_the_idlest_series_into_the_overflow),
+    cmocka_unit_test(active_series_are_those_of_open_windows_under_either_policy),
     cmocka_unit_test(past_its_memory_a_window_takes_new_series_into_the_overflow),
     cmocka_unit_test(sketches_that_outgrow_the_memory_cost_only_the_inputs_that_need_more),
     cmocka_unit_test(overflow_series_are_limited_too_and_none_is_lost_between_cores),

@@ -142,8 +142,9 @@ typedef struct weir_shard {
     weir_panes panes;
     uint64_t closed_ns; /* This core takes nothing more for windows that end by then. */
 
-    weir_link link; /* Other cores read these two, under the lock. */
+    weir_link link; /* Other cores read these three, under the lock. */
     uint64_t handed_in_ns;
+    size_t unreserved_series; /* At its last turn, those that had no place in the term's panes. */
 } weir_shard;
 
 typedef struct weir_controller {

@@ -159,12 +159,21 @@ static void release_oldest_shard(weir_asap_state *state)
     state->shard_count--;
 }
 
+static size_t count_series(const weir_panes *panes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < panes->count; i++)
+        count += panes->items[i]->by_key.count;
+    return count;
+}
+
 static bool hand_in(weir_node *node, weir_shard *shard, uint64_t end_ns)
 {
     weir_panes *shared_panes = &shard->term->panes;
     shared_panes->random.state ^= weir_random_next(&node->host->random);
     bool whole = weir_panes_move(shared_panes, &shard->panes, end_ns);
     if (whole) shard->handed_in_ns = shard->closed_ns;
+    shard->unreserved_series = shard->panes.config->evict ? count_series(&shard->panes) : 0;
     weir_asap_count(node, WEIR_ASAP_EVICTED, shared_panes->evictions + shard->panes.evictions);
     shared_panes->evictions = shard->panes.evictions = 0;
     return whole;
@@ -244,9 +253,11 @@ static void report_active_series(weir_node *node)
 {
     const weir_asap_shared *shared = node->shared;
     size_t count = 0;
-    for (size_t i = 0; i < shared->term_count; i++)
-        for (size_t j = 0; j < shared->terms[i]->panes.count; j++)
-            count += shared->terms[i]->panes.items[j]->by_key.count;
+    for (size_t i = 0; i < shared->term_count; i++) {
+        count += count_series(&shared->terms[i]->panes);
+        WEIR_LIST_EACH (link, &shared->terms[i]->shards)
+            count += WEIR_CONTAINER_OF(link, weir_shard, link)->unreserved_series;
+    }
     weir_counter_set(weir_node_metric(node, WEIR_ASAP_ACTIVE_SERIES), count);
 }
 
