@@ -1,12 +1,13 @@
 """Errors go to one destination over OTAP and the rest to another over OTLP; success means both have them."""
 
+import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from grpc import StatusCode
 
-from harness import config, generate, otlp
+from harness import config, generate, otlp, wiring
 from harness.compare import assert_same, items
 from harness.otlp import INVALID, OK, UNAVAILABLE, Reply
 
@@ -80,6 +81,34 @@ def test_logs_from_df_engine_reach_df_engine_unchanged(lab, data, source, kind):
     lab.sender(lab.forwarder("df_engine", "grpc", source, port)).send_all(requests)
     for name, expected in split(requests).items():
         assert_same(expected, ends[name].items())
+
+
+@pytest.mark.parametrize(("runs", "run_bytes"), [(4, 100_000), (600, 1_500)])
+@pytest.mark.parametrize("way", ["plain", "gzip", "tls"])
+@wiring.both_otlp_protocols
+def test_long_runs_between_errors_arrive_whole(lab, protocol, way, runs, run_bytes):
+    """They leave uncopied, as parts of the request; 600 are more than one system call takes."""
+    identity, draw = lab.authority().issue("server") if way == "tls" else None, random.Random(1)
+    keys = {"tls": {"ca_file": identity.ca}} if identity else {"compression": "gzip"} if way == "gzip" else {}
+    ends = {"errors": lab.destination(), "default": lab.destination(protocol, identity=identity)}
+    outputs = {
+        "errors": config.exporter("grpc", ends["errors"].port),
+        "default": [RETRY, wiring.exporter(protocol, ends["default"].port, **keys)],
+    }
+    port = lab.port()
+    lab.weir(config.branch(config.receiver("grpc", port), config.transform(QUERY), outputs))
+    records = [
+        {"severity_text": severity, "body": generate.any_value(draw.randbytes(size))}
+        for _ in range(runs)
+        for severity, size in [("INFO", run_bytes), ("ERROR", 20)]
+    ]
+    request = generate.request("logs", records)
+    ends["default"].script.append(UNAVAILABLE)  # So that the same parts are sent twice.
+    assert lab.sender(port).send(request).ok
+    for name, expected in split([request]).items():
+        assert_same(expected, ends[name].items(), ordered=True)
+    refused, accepted = ends["default"].arrivals
+    assert refused.body == accepted.body
 
 
 @pytest.mark.parametrize("name", ["traces", "metrics"])
