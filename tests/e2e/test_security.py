@@ -3,7 +3,6 @@
 import base64
 import socket
 import ssl
-import time
 
 import pytest
 from grpc import StatusCode
@@ -13,6 +12,7 @@ from harness.compare import assert_same, items
 from harness.otlp import OK
 from harness.process import PATIENCE_S
 from harness.proxy import Proxy
+from harness.waiting import poll_until
 from harness.wiring import every_protocol, exporter, in_front_of, logs, send_one
 
 
@@ -21,13 +21,6 @@ def serve(lab, protocol, **keys):
     destination, port = lab.destination(), lab.port()
     weir = lab.weir(config.chain(config.receiver(protocol, port, **keys), config.exporter("grpc", destination.port)))
     return port, destination, weir
-
-
-def eventually(attempt):
-    """Repeats an attempt until it succeeds, since an exporter backs off after a failed connection."""
-    deadline = time.monotonic() + PATIENCE_S
-    while not attempt():
-        assert time.monotonic() < deadline
 
 
 def point(link, folder):
@@ -55,7 +48,7 @@ def test_a_receiver_follows_a_swapped_symlink(lab, protocol):
     port, _, _ = serve(lab, protocol, tls=tls | {"reload_interval": "1ms"})
     assert send_one(lab, protocol, port, ca=old.ca, identity=old).ok
     point(link, new.ca.parent)
-    eventually(lambda: send_one(lab, protocol, port, ca=new.ca, identity=new).ok)
+    poll_until(lambda: send_one(lab, protocol, port, ca=new.ca, identity=new).ok)
     assert not send_one(lab, protocol, port, ca=new.ca, identity=old).ok
 
 
@@ -68,7 +61,7 @@ def test_an_exporter_proves_itself_and_follows_a_swapped_symlink(lab, protocol):
     sender, _ = in_front_of(lab, exporter(protocol, destination.port, tls=tls | {"reload_interval": "1ms"}))
     assert sender.send(logs()).code == StatusCode.UNAVAILABLE
     point(link, authority.issue("own").ca.parent)
-    eventually(lambda: sender.send(logs()).ok)
+    poll_until(lambda: sender.send(logs()).ok)  # An exporter backs off after a failed connection.
     assert destination.count() == 5
 
 

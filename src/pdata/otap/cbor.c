@@ -298,8 +298,7 @@ static bool put_value(weir_value value, uint32_t depth, weir_repairs *repairs, w
     weir_pb_reader reader = weir_pb_reader_on(weir_value_str(value));
     weir_str key;
     weir_value member;
-    while (is_map ? weir_key_values_next(&reader, &key, &member)
-                  : weir_elements_next(&reader, &member)) {
+    while (weir_members_next(&reader, value.type, &key, &member)) {
         if (is_map) put_text(key, repairs, out);
         if (!put_value(member, depth - 1, repairs, out)) return false;
     }
