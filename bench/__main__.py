@@ -89,7 +89,7 @@ def print_changes(
     weir: engines.Engine, data: Mapping[str, inputs.Input], arguments: argparse.Namespace
 ) -> dict[str, str]:
     """The two rows of a change take turns. Returns the faults, by row."""
-    faults = {}
+    faults: dict[str, str] = {}
     print_head("Change", ["weir's CPU per item, as a multiple"])
     for change, names in CHANGES.items():
         trials = {name: Trial(weir, ROWS[name], data[ROWS[name].signal]) for name in names}
