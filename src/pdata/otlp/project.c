@@ -110,19 +110,43 @@ static WEIR_ALWAYS_INLINE void store(weir_vector *vector, uint32_t row,
 static void walk_part(const projection *p, uint32_t row, const weir_otlp_field *part,
                       weir_str bytes);
 
+/* A set with the number of each field that serves a wanted one, and all that need a longer tag. */
+static uint32_t numbers_serving(const weir_otlp_message *message, uint32_t wanted)
+{
+    uint32_t numbers = UINT32_MAX << 16;
+    for (unsigned number = 1; number < 16; number++)
+        numbers |= (uint32_t)((message->fields[number].serves & wanted) != 0) << number;
+    return numbers;
+}
+
+/* Passes over short fields that have none of those numbers. */
+static WEIR_ALWAYS_INLINE const char *skip_others(const char *at, const char *end, uint32_t numbers)
+{
+    while (at < end && (numbers >> ((uint8_t)*at >> 3) & 1) == 0) {
+        weir_pb_type type = *at & 7;
+        if (type == WEIR_PB_FIXED64)
+            at += 1 + sizeof(uint64_t);
+        else if (type == WEIR_PB_FIXED32 || (uint8_t)at[1] >= 0x80)
+            break;
+        else if (type == WEIR_PB_BYTES)
+            at += 2 + (uint8_t)at[1];
+        else
+            at += 2;
+    }
+    return at;
+}
+
+/* `numbers` must include those that serve `wanted`. */
 static WEIR_ALWAYS_INLINE void walk(const projection *p, uint32_t row,
                                     const weir_otlp_message *message, weir_str bytes,
-                                    uint32_t wanted)
+                                    uint32_t wanted, uint32_t numbers)
 {
-    for (const char *at = bytes.ptr, *end = at + bytes.len; at < end;) {
+    for (const char *at = bytes.ptr, *end = at + bytes.len; (at = skip_others(at, end, numbers)) < end;) {
         weir_pb_field field;
         at = weir_otlp_read(at, &field);
         const weir_otlp_field *known = weir_otlp_field_of(message, field.tag);
-        if ((known->serves & wanted) == 0) {
-            if (known->label != WEIR_OTLP_REPEATED) continue;
-            while (at < end && weir_otlp_is_short(at, known->tag))
-                at += 2 + (uint8_t)at[1];
-        } else if (known->message == &weir_otlp_key_value) {
+        if ((known->serves & wanted) == 0) continue;
+        if (known->message == &weir_otlp_key_value) {
             store_attribute(p, row, field.bytes);
             at = weir_otlp_skip_attributes(at, end, message->attributes, p->key_lengths);
         } else if (known->serves == WEIR_OTLP_SPAN_TIMES) {
@@ -144,7 +168,10 @@ static void walk_part(const projection *p, uint32_t row, const weir_otlp_field *
 {
     if (part->serves & BIT(METRIC_TYPE)) store_metric_type(p, row, part->message->metric_type);
     uint32_t wanted = p->wanted & part->serves & ~BIT(METRIC_TYPE);
-    if (wanted != 0) walk(p, row, part->message, bytes, wanted);
+    if (wanted == 0) return;
+    enum { LONG_PART_BYTES = 128 }; /* In a shorter one, the set would cost more than it saves. */
+    walk(p, row, part->message, bytes, wanted,
+         bytes.len < LONG_PART_BYTES ? UINT32_MAX : numbers_serving(part->message, wanted));
 }
 
 /* Only a point's message varies, and that with its parent. `last` is that of the row before. */
@@ -157,21 +184,30 @@ static WEIR_ALWAYS_INLINE const weir_otlp_message *message_of(const weir_otlp_ba
     return same ? last : weir_otlp_row_message(batch, level, row);
 }
 
-static WEIR_NOINLINE void walk_rows(const projection *shared, const weir_otlp_batch *batch,
-                                    weir_level level)
+/* Walks the rows from `row` up to `end`, which are all of one message. */
+static WEIR_NOINLINE void walk_rows(const projection *p, const weir_otlp_batch *batch,
+                                    weir_level level, uint32_t row, uint32_t end)
 {
-    enum { PREFETCH_ROWS = 8 };
     /* Copies, since a store to a vector's bytes could otherwise alias them and force a reload. */
-    const weir_otlp_tier tier = batch->tiers[level];
+    const weir_otlp_row *rows = batch->tiers[level].rows;
     const char *bytes = batch->bytes.ptr;
-    const uint32_t wanted = shared->wanted;
-    const weir_otlp_message *message = NULL;
-    for (uint32_t row = 0; row < tier.count; row++) {
-        __builtin_prefetch(bytes +
-                           tier.rows[WEIR_MIN(row + PREFETCH_ROWS, tier.count - 1)].content);
-        weir_otlp_row at = tier.rows[row];
-        message = message_of(batch, level, tier.parents, row, message);
-        walk(shared, row, message, (weir_str){bytes + at.content, at.end - at.content}, wanted);
+    const weir_otlp_message *message = weir_otlp_row_message(batch, level, row);
+    const uint32_t wanted = p->wanted, numbers = numbers_serving(message, wanted);
+    for (; row < end; row++) {
+        weir_str content = {bytes + rows[row].content, rows[row].end - rows[row].content};
+        walk(p, row, message, content, wanted, numbers);
+    }
+}
+
+static void walk_level(const projection *p, const weir_otlp_batch *batch, weir_level level)
+{
+    const weir_otlp_tier *tier = &batch->tiers[level];
+    for (uint32_t first = 0, end; first < tier->count; first = end) {
+        const weir_otlp_message *message = weir_otlp_row_message(batch, level, first);
+        end = level == WEIR_LEVEL_POINT ? first + 1 : tier->count;
+        while (end < tier->count && message_of(batch, level, tier->parents, end, message) == message)
+            end++;
+        walk_rows(p, batch, level, first, end);
     }
 }
 
@@ -211,7 +247,7 @@ static weir_status project_level(weir_otlp_batch *batch, weir_level level, const
         if (type_when_unset[field] != WEIR_TYPE_MISSING)
             memset(out[i].types, type_when_unset[field], tier->count);
     }
-    if (p.wanted != 0) walk_rows(&p, batch, level);
+    if (p.wanted != 0) walk_level(&p, batch, level);
     return WEIR_OK;
 }
 
