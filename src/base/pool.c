@@ -6,10 +6,13 @@
 /* Sanitizers must see every free and every exact size, so their builds cache nothing. */
 #ifdef WEIR_SANITIZED
 #define MAX_CLASS_BYTES 0
+#define SIZE_STEP_BYTES 1
 #else
 #define MAX_CLASS_BYTES (2 * WEIR_MIB)
+#define SIZE_STEP_BYTES (WEIR_MIB / 4) /* Of blocks too large for a class. */
 #endif
 #define MAX_CACHED_BYTES (4 * WEIR_MIB)
+#define LARGE_BLOCK_BYTES (WEIR_MIB / 4)
 #define MAX_BLOCK_BYTES (SIZE_MAX / 4)
 
 enum {
@@ -61,6 +64,15 @@ bool weir_pool_has_room(const weir_pool *pool, size_t bytes)
     return pool->used_bytes <= admissible && bytes <= admissible - pool->used_bytes;
 }
 
+/* Keeps the heap from growing for a large block, and returns the size to ask for. Cached blocks
+ * would break up its free space, and so would holes that are each a little too small for the next. */
+static size_t prepare_heap(weir_pool *pool, size_t size)
+{
+    empty_cache(pool);
+    if (size <= MAX_CLASS_BYTES) return size;
+    return (size + SIZE_STEP_BYTES - 1) / SIZE_STEP_BYTES * SIZE_STEP_BYTES;
+}
+
 void *weir_alloc(weir_pool *pool, size_t size)
 {
     if (WEIR_UNLIKELY(size > MAX_BLOCK_BYTES)) return NULL;
@@ -79,6 +91,7 @@ void *weir_alloc(weir_pool *pool, size_t size)
             pool->cached_bytes -= size;
         }
     }
+    if (block == NULL && size >= LARGE_BLOCK_BYTES) size = prepare_heap(pool, size);
     if (block == NULL) block = malloc(size);
     if (block == NULL) return NULL;
 
