@@ -6,7 +6,7 @@ enum {
     FRAME_HEADER_BYTES = 9,
     MIN_FRAME_BYTES = 1 << 14, /* The protocol's bounds. */
     MAX_FRAME_BYTES = (1 << 24) - 1,
-    MAX_UNSENT_BYTES = 512 * 1024, /* Past this, frames wait, and a ping can still overtake them. */
+    MAX_UNSENT_BYTES = 1024 * 1024, /* Past this, frames wait, and a ping can overtake them. */
 };
 
 struct weir_h2 {

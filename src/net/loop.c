@@ -1,5 +1,7 @@
 #include "net/loop.h"
 
+#include <stdlib.h>
+
 enum { MAX_TASKS_PER_TURN = 16384 }; /* Tasks that keep queueing others must not stop the loop. */
 
 static _Thread_local weir_net *contexts;
@@ -10,9 +12,17 @@ weir_net *weir_net_acquire(uv_loop_t *loop, weir_pool *pool)
     while (net != NULL && (net->loop != loop || net->pool != pool))
         net = net->next;
     if (net == NULL) {
-        net = weir_alloc(pool, sizeof *net + WEIR_READ_BUFFER_BYTES);
-        if (net == NULL) return NULL;
-        *net = (weir_net){.loop = loop, .pool = pool, .random = {uv_hrtime()}, .next = contexts};
+        net = weir_alloc(pool, sizeof *net);
+        char *read_buffer = net != NULL ? malloc(WEIR_READ_BUFFER_BYTES) : NULL;
+        if (read_buffer == NULL) {
+            weir_free(net);
+            return NULL;
+        }
+        *net = (weir_net){.loop = loop,
+                          .pool = pool,
+                          .random = {uv_hrtime()},
+                          .next = contexts,
+                          .read_buffer = read_buffer};
         weir_list_init(&net->tasks);
         uv_idle_init(loop, &net->runner);
         contexts = net;
@@ -23,7 +33,9 @@ weir_net *weir_net_acquire(uv_loop_t *loop, weir_pool *pool)
 
 static void free_context(uv_handle_t *runner)
 {
-    weir_free(WEIR_CONTAINER_OF(runner, weir_net, runner));
+    weir_net *net = WEIR_CONTAINER_OF(runner, weir_net, runner);
+    free(net->read_buffer);
+    weir_free(net);
 }
 
 static void close_context(weir_net *net)

@@ -14,8 +14,9 @@
 
 #include <uv.h>
 
-/* Large enough to take a message or two at a time, small enough to stay in the CPU's cache. */
-enum { WEIR_READ_BUFFER_BYTES = 256 * 1024 };
+/* Enough for the several messages that a busy sender has queued: fewer reads mean fewer TCP
+ * acknowledgements, and each later step runs for several at once. A larger one gains nothing. */
+enum { WEIR_READ_BUFFER_BYTES = 1024 * 1024 };
 
 typedef struct weir_net {
     uv_loop_t *loop;
@@ -28,7 +29,8 @@ typedef struct weir_net {
     size_t users;
     weir_link tasks;
     uv_idle_t runner;
-    char read_buffer[];
+    char *
+        read_buffer; /* It holds nothing between reads, so it is outside the pool and its budget. */
 } weir_net;
 
 /* Returns the context of this loop and pool, made at first use, or NULL if memory ran out. */

@@ -30,7 +30,7 @@ void weir_socket_close(weir_socket *socket);
  * which is then delivered again; elsewhere it is empty. */
 void weir_socket_pause(weir_socket *socket, weir_str unread);
 void weir_socket_resume(weir_socket *socket);
-/* Bounds each read, and so what a pause can leave in memory. 0 restores the default, 256 KiB. */
+/* Bounds each read, and so what a pause can leave in memory. 0 restores the default, 1 MiB. */
 void weir_socket_limit_reads(weir_socket *socket, size_t bytes);
 /* Ends the socket with WEIR_FAULT_TIMEOUT once it has read nothing for so long while not paused. */
 void weir_socket_set_idle_timeout(weir_socket *socket, uint64_t timeout_ns);

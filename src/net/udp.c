@@ -8,9 +8,11 @@
 
 enum {
     MAX_DATAGRAM_BYTES = 64 * 1024,
-    DATAGRAMS_PER_READ = WEIR_READ_BUFFER_BYTES / MAX_DATAGRAM_BYTES,
+    DATAGRAMS_PER_READ = 4,
     MAX_READS_PER_TURN = 64,
 };
+
+_Static_assert(DATAGRAMS_PER_READ <= WEIR_READ_BUFFER_BYTES / MAX_DATAGRAM_BYTES, "they must fit");
 
 struct weir_udp {
     weir_net *net;

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	arrowpb "github.com/open-telemetry/otel-arrow/go/api/experimental/arrow/v1"
+	"go.opentelemetry.io/collector/pdata/plog/plogotlp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding/gzip"
@@ -66,7 +67,11 @@ func send(flags *flag.FlagSet, arguments []string) {
 	var turn atomic.Int64
 	export := func(request []byte) error {
 		channel := channels[turn.Add(1)%int64(len(channels))]
-		return channel.Invoke(ctx, signal.otlpMethod, &request, new([]byte))
+		var response []byte
+		if err := channel.Invoke(ctx, signal.otlpMethod, &request, &response); err != nil {
+			return err
+		}
+		return rejection(response)
 	}
 	started := time.Now()
 	var waits []time.Duration
@@ -90,6 +95,18 @@ func send(flags *flag.FlagSet, arguments []string) {
 		log.Fatalf("unknown protocol %q", *protocol)
 	}
 	report(time.Since(started), len(all), waits)
+}
+
+// rejection fails for a partial success that left something out. Every signal's has one layout.
+func rejection(message []byte) error {
+	response := plogotlp.NewExportResponse()
+	if err := response.UnmarshalProto(message); err != nil {
+		return err
+	}
+	if partial := response.PartialSuccess(); partial.RejectedLogRecords() > 0 {
+		return fmt.Errorf("%d items were rejected: %s", partial.RejectedLogRecords(), partial.ErrorMessage())
+	}
+	return nil
 }
 
 func report(elapsed time.Duration, requests int, waits []time.Duration) {
