@@ -141,7 +141,8 @@ static WEIR_ALWAYS_INLINE void walk(const projection *p, uint32_t row,
                                     const weir_otlp_message *message, weir_str bytes,
                                     uint32_t wanted, uint32_t numbers)
 {
-    for (const char *at = bytes.ptr, *end = at + bytes.len; (at = skip_others(at, end, numbers)) < end;) {
+    for (const char *at = bytes.ptr, *end = at + bytes.len;
+         (at = skip_others(at, end, numbers)) < end;) {
         weir_pb_field field;
         at = weir_otlp_read(at, &field);
         const weir_otlp_field *known = weir_otlp_field_of(message, field.tag);
@@ -205,7 +206,8 @@ static void walk_level(const projection *p, const weir_otlp_batch *batch, weir_l
     for (uint32_t first = 0, end; first < tier->count; first = end) {
         const weir_otlp_message *message = weir_otlp_row_message(batch, level, first);
         end = level == WEIR_LEVEL_POINT ? first + 1 : tier->count;
-        while (end < tier->count && message_of(batch, level, tier->parents, end, message) == message)
+        while (end < tier->count &&
+               message_of(batch, level, tier->parents, end, message) == message)
             end++;
         walk_rows(p, batch, level, first, end);
     }
