@@ -421,7 +421,10 @@ static weir_status read_table(converter *c, weir_otap_table_id id)
     }
     for (uint32_t row = 0; row < c->rows; row++)
         read_fields(c, &c->plans[0], row, weir_otap_message_str(&messages[row]));
-    return write_columns(c, table);
+    weir_status status = write_columns(c, table);
+    for (size_t i = 0; status != WEIR_OK && i < c->schema->column_count; i++)
+        weir_builder_release(&c->lists[i]); /* Those that were not finished. */
+    return status;
 }
 
 static weir_status build_table(converter *c, weir_otap_table_id id)
@@ -474,8 +477,6 @@ weir_status weir_otap_from_otlp(weir_batch *batch, weir_repairs *repairs, weir_b
 
     for (size_t i = 0; i < WEIR_OTAP_TABLE_COUNT; i++)
         weir_free(c.queues[i].messages);
-    for (size_t i = 0; i < WEIR_OTAP_MAX_COLUMNS; i++)
-        weir_builder_release(&c.lists[i]);
     weir_arena_release(&c.work.arena);
     if (status != WEIR_OK) {
         weir_batch_unref(&c.batch->base);

@@ -176,7 +176,9 @@ weir_status weir_otap_to_otlp(weir_batch *batch, weir_repairs *repairs, weir_bat
     weir_repairs made = {0};
     weir_status status = weir_otap_repair_batch(repaired, &made, err);
     if (status == WEIR_OK) status = write_request(&c, &request, err);
-    if (status == WEIR_OK) status = weir_otlp_batch_finish(&request, batch->signal, out, err);
+    if (status == WEIR_OK)
+        status = weir_otlp_batch_finish_counted(&request, batch->signal, batch->records,
+                                                batch->items, out, err);
     if (status == WEIR_OK && repairs != NULL) repairs->invalid_utf8 += made.invalid_utf8;
     weir_arena_release(&c.arena);
     weir_batch_unref(&repaired->base);

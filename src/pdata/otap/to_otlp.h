@@ -148,5 +148,5 @@ void weir_otap_add_values(pass *shared, uint32_t number, weir_vector values, uin
 WEIR_NODISCARD uint32_t *weir_otap_find_runs(weir_arena *arena, const weir_otap_table *table,
                                              uint32_t *count);
 /* `values` has one for each run, and `marks` one for each parent. */
-void weir_otap_add_attributes(pass *shared, const weir_otap_table *table, const uint32_t *runs,
+void weir_otap_add_attributes(pass *p, const weir_otap_table *table, const uint32_t *runs,
                               weir_vector values, uint32_t number, uint32_t *marks);

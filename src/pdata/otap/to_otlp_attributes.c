@@ -54,36 +54,86 @@ uint32_t *weir_otap_find_runs(weir_arena *arena, const weir_otap_table *table, u
     return runs;
 }
 
-void weir_otap_add_attributes(pass *shared, const weir_otap_table *table, const uint32_t *runs,
-                              weir_vector values, uint32_t number, uint32_t *marks)
+typedef struct attribute {
+    weir_str key;
+    field value;
+    size_t value_size; /* Of the AnyValue. */
+    size_t length;     /* Of the KeyValue. */
+    size_t size;       /* Of that as a field. */
+} attribute;
+
+enum { MAX_SHORT_LENGTH = 0x7f }; /* Up to this, each tag and length within a KeyValue is a byte. */
+
+static WEIR_ALWAYS_INLINE attribute attribute_of(weir_str key, weir_value value, uint32_t number)
 {
-    pass p = *shared;
+    attribute a = {key, value_field(value)};
+    a.value_size = field_size(a.value);
+    a.length = 2 + key.len + 2 + a.value_size;
+    a.size = 2 + a.length;
+    if (WEIR_LIKELY(a.length <= MAX_SHORT_LENGTH)) return a;
+    a.length = message_size(WEIR_KEY_VALUE_KEY, key.len) +
+               message_size(WEIR_KEY_VALUE_VALUE, a.value_size);
+    a.size = message_size(number, a.length);
+    return a;
+}
+
+static WEIR_ALWAYS_INLINE char *put_short_header(char *at, uint32_t number, size_t length)
+{
+    at[0] = (char)WEIR_PB_TAG(number, WEIR_PB_BYTES);
+    at[1] = (char)length;
+    return at + 2;
+}
+
+static WEIR_ALWAYS_INLINE void put_attribute(char *at, uint32_t number, attribute a)
+{
+    if (WEIR_LIKELY(a.length <= MAX_SHORT_LENGTH)) {
+        at =
+            put_short_header(put_short_header(at, number, a.length), WEIR_KEY_VALUE_KEY, a.key.len);
+        copy(at, a.key.ptr, a.key.len);
+        at = put_short_header(at + a.key.len, WEIR_KEY_VALUE_VALUE, a.value_size);
+    } else {
+        at = put_field(put_header(at, number, a.length), bytes_field(WEIR_KEY_VALUE_KEY, a.key));
+        at = put_header(at, WEIR_KEY_VALUE_VALUE, a.value_size);
+    }
+    put_field(at, a.value);
+}
+
+/* Measures if `out` is NULL, and returns the bytes that were added. */
+static WEIR_ALWAYS_INLINE uint64_t add_runs(char *out, const weir_otap_table *table,
+                                            const uint32_t *runs, weir_vector values,
+                                            uint32_t number, uint32_t *marks)
+{
     const uint32_t *parents = weir_otap_parents(table);
+    const weir_array *keys = table->columns[WEIR_OTAP_ATTR_KEY];
+    const uint16_t *entries = keys != NULL && keys->dictionary != NULL && keys->null_count == 0
+                                  ? weir_array_keys(keys)
+                                  : NULL;
+    uint64_t total = 0;
+    weir_str key = {0};
     for (uint32_t run = 0; run < values.rows; run++) {
         uint32_t row = runs[run], end = runs[run + 1];
-        field key = bytes_field(WEIR_KEY_VALUE_KEY,
-                                weir_array_str(table->columns[WEIR_OTAP_ATTR_KEY], row));
-        field value = value_field(weir_vector_row(&values, run));
-        size_t value_size = field_size(value);
-        size_t length = field_size(key) + message_size(WEIR_KEY_VALUE_VALUE, value_size);
-        size_t size = message_size(number, length);
-
-        if (p.out == NULL) {
-            p.total_bytes += size * (end - row);
-            for (; row < end; row++)
-                marks[parents[row]] += (uint32_t)size;
-            continue;
-        }
-        char *first = p.out + marks[parents[row]];
-        put_field(put_header(put_field(put_header(first, number, length), key),
-                             WEIR_KEY_VALUE_VALUE, value_size),
-                  value);
-        marks[parents[row]] += (uint32_t)size;
+        if (entries == NULL || row == 0 || entries[row] != entries[row - 1])
+            key = weir_array_str(keys, row);
+        attribute a = attribute_of(key, weir_vector_row(&values, run), number);
+        total += a.size * (end - row);
+        char *first = out != NULL ? out + marks[parents[row]] : NULL;
+        if (out != NULL) put_attribute(first, number, a);
+        marks[parents[row]] += (uint32_t)a.size;
         while (++row < end) {
             uint32_t *mark = &marks[parents[row]];
-            copy(p.out + *mark, first, size);
-            *mark += (uint32_t)size;
+            if (out != NULL) copy(out + *mark, first, a.size);
+            *mark += (uint32_t)a.size;
         }
     }
-    *shared = p;
+    return total;
+}
+
+void weir_otap_add_attributes(pass *p, const weir_otap_table *table, const uint32_t *runs,
+                              weir_vector values, uint32_t number, uint32_t *marks)
+{
+    WEIR_ASSERT(WEIR_PB_TAG(number, WEIR_PB_BYTES) < 0x80);
+    if (p->out == NULL)
+        p->total_bytes += add_runs(NULL, table, runs, values, number, marks);
+    else
+        add_runs(p->out, table, runs, values, number, marks);
 }

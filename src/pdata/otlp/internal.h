@@ -39,11 +39,6 @@ static inline weir_otlp_batch *weir_otlp_batch_of(weir_batch *batch)
     return WEIR_CONTAINER_OF(batch, weir_otlp_batch, base);
 }
 
-/* As weir_otlp_batch_finish, for a caller that already knows the counts. */
-WEIR_NODISCARD weir_status weir_otlp_batch_finish_counted(weir_writer *request, weir_signal signal,
-                                                          uint32_t records, uint32_t items,
-                                                          weir_batch **out, weir_error *err);
-
 /* A batch of logs or spans that shares these parts, in place of one run of bytes. */
 WEIR_NODISCARD weir_status weir_otlp_batch_of_parts(const weir_batch *source,
                                                     const weir_slice *parts, size_t count,

@@ -28,6 +28,11 @@
 WEIR_NODISCARD weir_status weir_otlp_batch_finish(weir_writer *request, weir_signal signal,
                                                   weir_batch **out, weir_error *err);
 
+/* As weir_otlp_batch_finish, for a caller that already knows the counts. */
+WEIR_NODISCARD weir_status weir_otlp_batch_finish_counted(weir_writer *request, weir_signal signal,
+                                                          uint32_t records, uint32_t items,
+                                                          weir_batch **out, weir_error *err);
+
 /* These take a batch whose form is WEIR_FORM_OTLP. */
 
 /* Its bytes in one or more parts, borrowed until the next operation on it. */
