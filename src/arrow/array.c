@@ -99,3 +99,14 @@ size_t weir_array_size(const weir_array *array)
     return array->validity.len + array->values.len + array->bytes.len + shared +
            weir_array_size(array->items);
 }
+
+void *weir_array_unshare(weir_pool *pool, weir_array **array)
+{
+    weir_array *copy = weir_array_clone(pool, *array);
+    if (copy == NULL) return NULL;
+    char *slots = weir_array_buffer(pool, (*array)->values.len, &copy->values);
+    if (slots != NULL && copy->values.len > 0)
+        memcpy(slots, (*array)->values.ptr, copy->values.len);
+    weir_array_replace(array, copy);
+    return slots;
+}

@@ -126,6 +126,9 @@ static inline void weir_array_replace(weir_array **array, weir_array *with)
     *array = with;
 }
 
+/* Replaces a plain array of numbers by a copy, and returns its slots to be changed, or NULL. */
+WEIR_NODISCARD void *weir_array_unshare(weir_pool *pool, weir_array **array);
+
 /* Fails with WEIR_TOO_LARGE, for a column past WEIR_ARRAY_MAX_BYTES. */
 weir_status weir_array_fail_too_large(weir_error *err);
 

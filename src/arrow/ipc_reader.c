@@ -222,13 +222,6 @@ weir_status weir_ipc_advance(weir_ipc_reader *reader, weir_ipc_context *context,
 
 /* ---- Rows ---- */
 
-static weir_status replace(weir_array **array, weir_status status, weir_array *const *made)
-{
-    weir_array_unref(*array);
-    *array = *made;
-    return status;
-}
-
 /* Makes `*leaf`, which holds the items of `list` or is NULL, into a list of its own. */
 static weir_status wrap_in_list(weir_ipc_context *context, const weir_array *list,
                                 weir_arrow_type type, weir_array **leaf, weir_error *err)
@@ -246,7 +239,8 @@ static weir_status wrap_in_list(weir_ipc_context *context, const weir_array *lis
         wrapped = weir_array_clone(context->pool, list);
         if (wrapped == NULL) return weir_fail_memory(err);
         wrapped->items = weir_array_ref(items);
-        return replace(leaf, WEIR_OK, &wrapped);
+        weir_array_replace(leaf, wrapped);
+        return WEIR_OK;
     }
     weir_builder builder = weir_builder_on(context->pool, type, WEIR_LAYOUT_LIST, list->length);
     for (uint32_t row = 0; row < list->length; row++) {
@@ -257,7 +251,9 @@ static weir_status wrap_in_list(weir_ipc_context *context, const weir_array *lis
             weir_builder_set_str(&builder, row, value.len > 0 ? value : (weir_str){zeros, width});
         }
     }
-    return replace(leaf, weir_builder_finish(&builder, list->length, &wrapped, err), &wrapped);
+    WEIR_TRY(weir_builder_finish(&builder, list->length, &wrapped, err));
+    weir_array_replace(leaf, wrapped);
+    return WEIR_OK;
 }
 
 /* Applies to a leaf the structs and lists around it, from the innermost out. */
@@ -265,18 +261,18 @@ static weir_status enclose(weir_ipc_context *context, weir_array *const *around,
                            weir_array **leaf, weir_error *err)
 {
     weir_arrow_type type = (*leaf)->type;
-    weir_array *made = NULL;
     if ((*leaf)->null_count == (*leaf)->length || type == WEIR_ARROW_STRUCT)
-        replace(leaf, WEIR_OK, &made);
+        weir_array_replace(leaf, NULL);
     if (type == WEIR_ARROW_STRUCT) type = WEIR_ARROW_F64;
     while (depth-- > 0) {
         const weir_array *outer = around[depth];
-        if (outer->type == WEIR_ARROW_LIST)
+        if (outer->type == WEIR_ARROW_LIST) {
             WEIR_TRY(wrap_in_list(context, outer, type, leaf, err));
-        else if (outer->null_count > 0)
-            WEIR_TRY(replace(leaf,
-                             weir_array_mask(context->pool, *leaf, outer->validity.ptr, &made, err),
-                             &made));
+        } else if (outer->null_count > 0) {
+            weir_array *masked;
+            WEIR_TRY(weir_array_mask(context->pool, *leaf, outer->validity.ptr, &masked, err));
+            weir_array_replace(leaf, masked);
+        }
     }
     return WEIR_OK;
 }

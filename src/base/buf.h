@@ -67,5 +67,13 @@ static inline void weir_slice_release(weir_slice *slice)
     weir_buf_unref(weir_slice_move(slice).buf);
 }
 
+static inline size_t weir_slices_len(const weir_slice *slices, size_t count)
+{
+    size_t len = 0;
+    for (size_t i = 0; i < count; i++)
+        len += slices[i].len;
+    return len;
+}
+
 /* Copies `bytes` to a new buffer. False if memory ran out. */
 WEIR_NODISCARD bool weir_slice_copy(weir_pool *pool, weir_str bytes, weir_slice *out);

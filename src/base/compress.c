@@ -143,24 +143,12 @@ weir_status weir_compress_into(weir_codecs *codecs, weir_codec codec, int level,
     return weir_fail(err, status, "the compressed data takes more than %zu bytes", capacity);
 }
 
-static weir_status join(weir_pool *pool, const weir_slice *parts, size_t part_count,
-                        weir_slice *out, weir_error *err)
-{
-    if (part_count == 1) {
-        *out = weir_slice_ref(parts[0]);
-        return WEIR_OK;
-    }
-    weir_writer joined = weir_writer_on(pool);
-    weir_write_slices(&joined, parts, part_count);
-    return weir_writer_finish(&joined, out, err);
-}
-
 weir_status weir_compress(weir_codecs *codecs, weir_codec codec, int level, const weir_slice *parts,
                           size_t part_count, weir_pool *pool, weir_slice *out, weir_error *err)
 {
     *out = (weir_slice){0};
     weir_slice input;
-    WEIR_TRY(join(pool, parts, part_count, &input, err));
+    WEIR_TRY(weir_slices_join(pool, parts, part_count, &input, err));
 
     size_t size = 0;
     weir_buf *buf = weir_buf_create(pool, weir_compress_bound(codec, input.len));

@@ -65,8 +65,7 @@ bool weir_pool_has_room(const weir_pool *pool, size_t bytes)
 }
 
 /* Keeps the heap from growing for a large block, and returns the size to ask for. Cached blocks
- * would break up its free space, and so would holes that are each a little too small for the next.
- */
+ * would break up its free space, and so would holes a little too small for the next block. */
 static size_t prepare_heap(weir_pool *pool, size_t size)
 {
     empty_cache(pool);

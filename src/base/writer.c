@@ -25,10 +25,7 @@ char *weir_writer_grow(weir_writer *writer, size_t bytes)
 
 void weir_write_slices(weir_writer *writer, const weir_slice *slices, size_t count)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += slices[i].len;
-    weir_writer_reserve(writer, bytes);
+    weir_writer_reserve(writer, weir_slices_len(slices, count));
     for (size_t i = 0; i < count; i++)
         weir_write_str(writer, weir_slice_str(slices[i]));
 }
@@ -63,4 +60,16 @@ void weir_writer_release(weir_writer *writer)
 {
     weir_buf_unref(writer->buf);
     *writer = weir_writer_on(writer->pool);
+}
+
+weir_status weir_slices_join(weir_pool *pool, const weir_slice *parts, size_t part_count,
+                             weir_slice *out, weir_error *err)
+{
+    if (part_count == 1) {
+        *out = weir_slice_ref(parts[0]);
+        return WEIR_OK;
+    }
+    weir_writer joined = weir_writer_on(pool);
+    weir_write_slices(&joined, parts, part_count);
+    return weir_writer_finish(&joined, out, err);
 }

@@ -65,3 +65,7 @@ WEIR_NODISCARD weir_status weir_writer_finish(weir_writer *writer, weir_slice *o
                                               weir_error *err);
 /* Frees what was written. The writer can be used again. */
 void weir_writer_release(weir_writer *writer);
+
+/* Hands the caller the parts as one slice. A lone part is shared, not copied. */
+WEIR_NODISCARD weir_status weir_slices_join(weir_pool *pool, const weir_slice *parts,
+                                            size_t part_count, weir_slice *out, weir_error *err);

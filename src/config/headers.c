@@ -2,13 +2,9 @@
 
 #include "net/headers.h"
 
-/* A name that is sent must be a token (RFC 9110, 5.6.2), or it could end the header early. */
 static weir_status check_name(const void *member, weir_error *err)
 {
-    static const char token[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789!#$%&'*+-.^_`|~";
-    const char *name = *(const char *const *)member;
-    if (name[0] != '\0' && name[strspn(name, token)] == '\0') return WEIR_OK;
+    if (weir_header_name_is_valid(weir_str_of(*(const char *const *)member))) return WEIR_OK;
     return weir_fail(err, WEIR_INVALID, "a header name has only letters, digits and - _ .");
 }
 

@@ -197,9 +197,7 @@ bool weir_grpc_call_start(weir_grpc_call *call, weir_grpc_connection *c)
 static weir_status frame(weir_client_base *base, const weir_slice *parts, size_t part_count,
                          weir_byte_queue *out, weir_error *err)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < part_count; i++)
-        size += parts[i].len;
+    size_t size = weir_slices_len(parts, part_count);
     if (size > INT32_MAX)
         return weir_fail(err, WEIR_TOO_LARGE, "a gRPC message cannot take %zu bytes", size);
 

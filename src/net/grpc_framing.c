@@ -5,9 +5,7 @@
 void weir_grpc_frame(weir_byte_queue *out, bool compressed, const weir_slice *parts,
                      size_t part_count)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < part_count; i++)
-        size += parts[i].len;
+    size_t size = weir_slices_len(parts, part_count);
     WEIR_ASSERT(size <= UINT32_MAX);
 
     char prefix[WEIR_GRPC_PREFIX_BYTES] = {(char)compressed};

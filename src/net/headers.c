@@ -29,8 +29,7 @@ bool weir_headers_have(weir_headers headers, weir_str name)
     return find(headers, name) != NULL;
 }
 
-/* RFC 9110, section 5.6.2. */
-static bool is_token(weir_str text)
+bool weir_header_name_is_valid(weir_str text)
 {
     for (size_t i = 0; i < text.len; i++) {
         char c = text.ptr[i];
@@ -62,7 +61,7 @@ weir_status weir_header_check(weir_header header, weir_error *err)
         WEIR_STR_INIT("transfer-encoding"),
         WEIR_STR_INIT("upgrade"),
     };
-    if (!is_token(header.name))
+    if (!weir_header_name_is_valid(header.name))
         return weir_fail(err, WEIR_INVALID,
                          "a header's name is empty or has a character such as a space or a colon");
     if (!is_field_value(header.value))

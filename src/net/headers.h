@@ -19,6 +19,8 @@ typedef struct weir_headers {
 weir_str weir_headers_get(weir_headers headers, const char *name);
 bool weir_headers_have(weir_headers headers, weir_str name);
 
+/* Whether it is a token (RFC 9110, section 5.6.2). Any other name could end the header early. */
+bool weir_header_name_is_valid(weir_str text);
 /* Whether a field may be sent: its name is a token, its value has no control character and no
  * space at either end, and it is not one that frames the message, such as content-length. The
  * error never quotes the value. */

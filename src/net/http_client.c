@@ -277,9 +277,7 @@ static weir_status write_body(weir_http_call *call, const weir_http_call_config 
     weir_client_base *base = &call->client->base;
     weir_byte_queue *out = &call->request;
     const weir_slice *parts = config->body;
-    size_t part_count = config->body_count, size = 0;
-    for (size_t i = 0; i < part_count; i++)
-        size += parts[i].len;
+    size_t part_count = config->body_count, size = weir_slices_len(parts, part_count);
 
     weir_slice packed = {0};
     if (base->codec != WEIR_CODEC_NONE && size > 0) {

@@ -29,8 +29,7 @@ typedef struct weir_net {
     size_t users;
     weir_link tasks;
     uv_idle_t runner;
-    char *
-        read_buffer; /* It holds nothing between reads, so it is outside the pool and its budget. */
+    char *read_buffer; /* Empty between reads, so it is outside the pool and its budget. */
 } weir_net;
 
 /* Returns the context of this loop and pool, made at first use, or NULL if memory ran out. */

@@ -125,8 +125,7 @@ static void write_body(maker *m, weir_str text)
     size_t bytes = m->shape.has_body_bytes ? m->shape.body_bytes : text.len;
     if (bytes == 0) return;
     size_t body = weir_pb_begin(&m->out, WEIR_LOG_RECORD_BODY);
-    weir_pb_write_raw_varint(&m->out, WEIR_PB_TAG(WEIR_ANY_STRING, WEIR_PB_BYTES));
-    weir_pb_write_raw_varint(&m->out, bytes);
+    weir_pb_write_prefix(&m->out, WEIR_ANY_STRING, bytes);
     for (size_t done = 0; done < bytes; done += text.len)
         weir_write_str(&m->out, weir_str_head(text, bytes - done));
     weir_pb_end(&m->out, body);

@@ -110,12 +110,8 @@ static weir_status own_doubles(arrangement *a, weir_array **column, uint64_t **o
 {
     weir_array *plain;
     WEIR_TRY(weir_array_expand(a->arena->pool, *column, &plain, a->err));
-    weir_array_replace(column, weir_array_clone(a->arena->pool, plain));
-    *out = *column != NULL
-               ? weir_array_buffer(a->arena->pool, plain->values.len, &(*column)->values)
-               : NULL;
-    if (*out != NULL) memcpy(*out, plain->values.ptr, plain->values.len);
-    weir_array_unref(plain);
+    weir_array_replace(column, plain);
+    *out = weir_array_unshare(a->arena->pool, column);
     return *out != NULL ? WEIR_OK : weir_fail_memory(a->err);
 }
 

@@ -1,5 +1,4 @@
-/* Each column that is in its metric's unit is replaced by a plain copy, which is scaled in place.
- */
+/* Each column in its metric's unit is replaced by a plain copy, which is scaled in place. */
 #include "pdata/otap/scale.h"
 
 #include "arrow/select.h"
@@ -11,18 +10,6 @@ static void scale_slot(weir_arrow_type type, char *slot, double factor)
         weir_store_double(slot, weir_load_double(slot) * factor);
     else
         weir_store_u64(slot, (uint64_t)weir_scale_integer((int64_t)weir_load_u64(slot), factor));
-}
-
-/* Replaces a plain array of numbers by a copy, and returns its slots to be changed, or NULL. */
-static char *unshare(weir_pool *pool, weir_array **array)
-{
-    weir_array *copy = weir_array_clone(pool, *array);
-    if (copy == NULL) return NULL;
-    char *slots = weir_array_buffer(pool, (*array)->values.len, &copy->values);
-    if (slots != NULL && copy->values.len > 0)
-        memcpy(slots, (*array)->values.ptr, copy->values.len);
-    weir_array_replace(array, copy);
-    return slots;
 }
 
 static weir_status scale_column(weir_otap_work *work, weir_array **column, const uint8_t *mask,
@@ -40,7 +27,7 @@ static weir_status scale_column(weir_otap_work *work, weir_array **column, const
     if (array == NULL) return WEIR_OK;
 
     weir_array **numbers = is_list ? &array->items : column;
-    char *slots = unshare(work->pool, numbers);
+    char *slots = weir_array_unshare(work->pool, numbers);
     if (slots == NULL) return weir_fail_memory(work->err);
     array = *column;
     for (uint32_t row = 0; row < array->length; row++) {

@@ -114,8 +114,8 @@ static WEIR_ALWAYS_INLINE size_t usual_size(weir_otlp_shape shape, const uint8_t
 static WEIR_ALWAYS_INLINE const weir_otlp_field *field_at(const weir_otlp_message *message,
                                                           const char *at)
 {
-    const size_t stride =
-        sizeof(weir_otlp_field) / 8; /* The number is left where it is in a tag. */
+    /* The number is left where it is in a tag. */
+    const size_t stride = sizeof(weir_otlp_field) / 8;
     return (const void *)((const char *)message->fields + (*at & 0x78) * stride);
 }
 

@@ -19,8 +19,8 @@ static const struct tier_source {
 weir_otlp_descent weir_otlp_descent_to(weir_level level)
 {
     weir_otlp_descent descent = {.cursors = {{level}}};
-    for (unsigned tier = level; tier != WEIR_LEVEL_RESOURCE;)
-        descent.cursors[++descent.top].tier = tier = sources[tier].parent;
+    for (unsigned tier = level; tier != WEIR_LEVEL_RESOURCE; tier = sources[tier].parent)
+        descent.cursors[++descent.top].tier = sources[tier].parent;
     return descent;
 }
 

@@ -142,9 +142,7 @@ weir_status weir_otlp_batch_join(weir_batch *batch, weir_error *err)
 {
     weir_otlp_batch *own = weir_otlp_batch_of(batch);
     if (own->parts == NULL) return WEIR_OK;
-    weir_writer joined = weir_writer_on(batch->pool);
-    weir_write_slices(&joined, own->parts, own->part_count);
-    WEIR_TRY(weir_writer_finish(&joined, &own->bytes, err));
+    WEIR_TRY(weir_slices_join(batch->pool, own->parts, own->part_count, &own->bytes, err));
     release_parts(own);
     return WEIR_OK;
 }

@@ -21,8 +21,7 @@ void weir_buffer_entry_write_head(weir_writer *head, const weir_batch *batch,
         weir_pb_write_bytes(head, HEADER_VALUE, headers->items[i].value);
         weir_pb_end(head, mark);
     }
-    weir_pb_write_raw_varint(head, WEIR_PB_TAG(REQUEST, WEIR_PB_BYTES));
-    weir_pb_write_raw_varint(head, request_bytes);
+    weir_pb_write_prefix(head, REQUEST, request_bytes);
 }
 
 bool weir_buffer_entry_read(weir_str record, weir_buffer_entry *out)
