@@ -40,9 +40,9 @@ def parse_arguments() -> argparse.Namespace:
 
     available = [name for name, each in ROWS.items() if not arguments.input or each.signal == arguments.signal]
     usual = BESIDE_PEERS if arguments.scaling else WORKLOADS | SKETCHING
-    arguments.changes = arguments.scaling and not arguments.workloads and "weir" in arguments.engines.split(",")
-    arguments.workloads = arguments.workloads or [name for name in available if name in usual]
     arguments.engines = arguments.engines.split(",")
+    arguments.changes = arguments.scaling and not arguments.workloads and "weir" in arguments.engines
+    arguments.workloads = arguments.workloads or [name for name in available if name in usual]
     for given, known in [(arguments.workloads, available), (arguments.engines, ENGINES)]:
         if unknown := [name for name in given if name not in known]:
             parser.error(f"cannot run {unknown[0]}; choose from {', '.join(known)}")

@@ -88,7 +88,8 @@ static bool take_written(weir_writer *writer, weir_slice *out)
            weir_writer_finish(writer, out, NULL) == WEIR_OK;
 }
 
-weir_status weir_interner_finish(weir_interner *interner, weir_array **out, weir_error *err)
+/* Hands over the entries as a plain array, and empties the interner, on failure too. */
+static weir_status finish_entries(weir_interner *interner, weir_array **out, weir_error *err)
 {
     weir_array *array = weir_array_new(interner->bytes.pool, interner->type, interner->count);
     bool made = array != NULL && !interner->failed;
@@ -231,7 +232,7 @@ static weir_status finish_dictionary(weir_builder *builder, weir_array **array, 
 {
     weir_pool *pool = builder->entries.bytes.pool;
     weir_array *numbered = *array;
-    WEIR_TRY(weir_interner_finish(&builder->entries, &numbered->dictionary, err));
+    WEIR_TRY(finish_entries(&builder->entries, &numbered->dictionary, err));
     const uint32_t *entries = (const uint32_t *)builder->values->data;
 
     if (numbered->dictionary->length <= WEIR_DICTIONARY_MAX_ENTRIES) {

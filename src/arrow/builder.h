@@ -39,9 +39,6 @@ static inline weir_str weir_interner_entry(const weir_interner *interner, uint32
     return (weir_str){bytes + offsets[0], offsets[1] - offsets[0]};
 }
 
-/* Hands over the entries as a plain array, and empties the interner, on failure too. */
-WEIR_NODISCARD weir_status weir_interner_finish(weir_interner *interner, weir_array **out,
-                                                weir_error *err);
 /* The interner can be used again. */
 void weir_interner_release(weir_interner *interner);
 
