@@ -1,7 +1,8 @@
 /* Streams recorded from the Collector's encoder and df_engine's, against the requests that they
- * were made from. The recordings are in ../shared, and without it these tests are skipped. */
+ * were made from. The recordings are in the corpus, and without it these tests are skipped. */
 #include "base/bytes.h"
 #include "pdata/otap/stream.h"
+#include "unit/corpus.h"
 #include "unit/pdata/dump.h"
 #include "unit/test.h"
 
@@ -10,8 +11,6 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define CORPUS WEIR_SOURCE_DIR "/../shared/corpus/"
 
 static weir_pool pool;
 static weir_codecs codecs;
@@ -43,7 +42,7 @@ static weir_slice read_compressed(const char *path)
 
 static weir_slice make_logs(void)
 {
-    char script[] = CORPUS "make_logs.py", path[] = "/tmp/weir-logs-XXXXXX";
+    char *script = corpus_path("make_logs.py"), path[] = "/tmp/weir-logs-XXXXXX";
     if (access(script, R_OK) != 0) skip();
     assert_int_equal(close(mkstemp(path)), 0);
     char *arguments[] = {"python3", script, path, "--requests=20", NULL};
@@ -103,24 +102,24 @@ static void check_recording(const char *path, weir_signal signal, weir_slice req
 TEST(recorded_logs_equal_their_source)
 {
     weir_slice requests = make_logs();
-    check_recording(CORPUS "otap/go-logs.otap", WEIR_LOGS, requests, 20);
-    check_recording(CORPUS "otap/df_engine-logs.otap", WEIR_LOGS, requests, 20);
+    check_recording(corpus_path("otap/go-logs.otap"), WEIR_LOGS, requests, 20);
+    check_recording(corpus_path("otap/df_engine-logs.otap"), WEIR_LOGS, requests, 20);
     weir_slice_release(&requests);
 }
 
 TEST(recorded_traces_equal_their_source)
 {
-    weir_slice requests = read_compressed(CORPUS "otlp/astronomy-oteltraces.pb.zst");
-    check_recording(CORPUS "otap/go-traces.otap", WEIR_TRACES, requests, 2);
-    check_recording(CORPUS "otap/df_engine-traces.otap", WEIR_TRACES, requests, 2);
+    weir_slice requests = read_compressed(corpus_path("otlp/astronomy-oteltraces.pb.zst"));
+    check_recording(corpus_path("otap/go-traces.otap"), WEIR_TRACES, requests, 2);
+    check_recording(corpus_path("otap/df_engine-traces.otap"), WEIR_TRACES, requests, 2);
     weir_slice_release(&requests);
 }
 
 TEST(recorded_metrics_equal_their_source)
 {
-    weir_slice requests = read_compressed(CORPUS "otlp/hostandcollector-otelmetrics.pb.zst");
-    check_recording(CORPUS "otap/df_engine-metrics.otap", WEIR_METRICS, requests, 60);
-    check_recording(CORPUS "otap/go-metrics.otap", WEIR_METRICS, requests, 60);
+    weir_slice requests = read_compressed(corpus_path("otlp/hostandcollector-otelmetrics.pb.zst"));
+    check_recording(corpus_path("otap/df_engine-metrics.otap"), WEIR_METRICS, requests, 60);
+    check_recording(corpus_path("otap/go-metrics.otap"), WEIR_METRICS, requests, 60);
     weir_slice_release(&requests);
     weir_codecs_release(&codecs);
     weir_pool_finish(&pool);

@@ -4,6 +4,7 @@
 #include "base/json_reader.h"
 #include "base/random.h"
 #include "sketch/sketch.h"
+#include "unit/corpus.h"
 #include "unit/test.h"
 
 #include <math.h>
@@ -255,7 +256,7 @@ TEST(committed_vectors_are_reproduced)
 
 TEST(shared_vectors_and_upstream_goldens_are_reproduced)
 {
-    if (check_file(WEIR_SOURCE_DIR "/../shared/corpus/sketches/vectors.json") == 0) skip();
+    if (check_file(corpus_path("sketches/vectors.json")) == 0) skip();
 }
 
 TEST(vectors_named_by_the_environment_are_reproduced)
