@@ -16,7 +16,7 @@
 /* Past the drain timeout, only a stuck disk or a bug can be holding a core. */
 enum { STUCK_AFTER_MS = 4000 };
 enum { REPORT_REPEATS_MS = 10000 };
-enum { MAX_HEAP_BLOCK_BYTES = 8 << 20, MAX_SPARE_HEAP_BYTES = 32 << 20 };
+enum { MAX_HEAP_BLOCK_BYTES = 4 << 20, MAX_SPARE_HEAP_BYTES = 32 << 20 };
 
 typedef struct run_flags {
     const char *source;
@@ -170,7 +170,8 @@ static void allow_many_connections(void)
 }
 
 /* What is in flight swings by megabytes from one moment to the next. glibc would give those pages
- * back at each ebb and fault them in again, which costs large messages up to a sixth more CPU. */
+ * back at each ebb and fault them in again, which costs large messages up to a sixth more CPU.
+ * Blocks over gRPC's usual limit of 4 MiB do go back: they are rare, and leave holes as large. */
 static void keep_freed_memory(void)
 {
 #ifdef M_TRIM_THRESHOLD
