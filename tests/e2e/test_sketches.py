@@ -320,6 +320,9 @@ def test_two_edges_and_a_gateway_give_quantiles_for_each_service(lab):
     example = lab.spawn(tools.ROOT / "examples/sketches/run", env=ports | {"WEIR": str(lab.binary), "REQUESTS": "24"})
     assert example.wait() == 0, example.log
     rows = [line.split() for line in example.stdout.read_text().splitlines() if line[:1].isdigit()]
-    assert len({service for _, service, *_ in rows}) == 6
     assert sum(int(spans) for _, _, spans, _, _ in rows) == 2 * 24 * 500
-    assert all(0 < float(p50) < float(p99) for *_, p50, p99 in rows)
+    assert all(0 < float(p50) <= float(p99) for *_, p50, p99 in rows)
+    # The clock may cut off a window with only a span or two, whose quantiles are equal.
+    fullest = {service: quantiles for _, service, _, *quantiles in sorted(rows, key=lambda row: int(row[2]))}
+    assert len(fullest) == 6
+    assert all(float(p50) < float(p99) for p50, p99 in fullest.values())
